@@ -40,7 +40,7 @@ def closed_form(system: System) -> Solution:
     tables, (first, second) = system.tables, system.equations.operators
     one, two = tables.blocks[:2]
     # On binned data a smoother reaches the other's cells through the two-way table.
-    W1, W2 = first.U @ tables.rows[0][:, two], second.U @ tables.rows[1][:, one]
+    W1, W2 = first.U @ tables.N[0][1], second.U @ tables.N[1][0]
     y1, y2 = first.U @ system.sums[one], second.U @ system.sums[two]
     m1 = np.linalg.solve(np.eye(len(W1)) - W1 @ W2, y1 - W1 @ y2)
     m2 = np.linalg.solve(np.eye(len(W2)) - W2 @ W1, y2 - W2 @ y1)
@@ -152,7 +152,7 @@ def backfitting_convergence(
     norm = np.nan
     if len(system.smoothers) == 2 and not system.model.linear:
         (first, second), tables = system.equations.operators, system.tables
-        product = first.U @ (tables.rows[0][:, tables.blocks[1]] @ second.U)
+        product = first.U @ (tables.N[0][1] @ second.U)
         left, right = (np.sqrt(cells.mass) for cells in tables.cells)
         norm = float(np.linalg.norm(left[:, None] * product * right, 2))
     return Convergence(gauss_seidel, jacobi, norm)

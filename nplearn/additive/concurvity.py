@@ -1,6 +1,5 @@
 """Concurvity: how nearly one term of an additive model can be written with the others."""
 
-from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -91,24 +90,18 @@ def refuse_exact(model: Model) -> None:
     """Raise if the terms cannot be told apart at all."""
     whole, sample = model.sample, _thinned(model.sample)
     names = sample.names
-    for a, b in permutations(range(len(names)), 2):
-        if a not in model.smooth:
-            continue
+    few = sample.X[:200]
+    apart = np.median(np.abs(few - np.median(few, axis=0)), axis=0)
+    for a in model.smooth:
         # In a function of x, neighbours in x are far closer than strangers.
-        x, z = sample.X[:200, a], sample.X[:200, b]
-        rough = np.median(np.abs(np.diff(z[np.argsort(x)]))) > 0.6 * np.median(
-            np.abs(z - np.median(z))
-        )
-        if (
-            not (rough and len(x) > 50)
-            and np.ptp(sample.X[:, b])
-            and _is_function(sample.X[:, a], sample.X[:, b])
-        ):
-            raise ValueError(
-                f"column {names[b]!r} is a function of {names[a]!r} (exact concurvity), so their "
-                "effects cannot be told apart. Drop one; a smooth term "
-                "covers every function of its column"
-            )
+        near = np.median(np.abs(np.diff(few[np.argsort(few[:, a])], axis=0)), axis=0)
+        for b in np.flatnonzero((near <= 0.6 * apart) | (len(few) <= 50)):
+            if b != a and np.ptp(sample.X[:, b]) and _is_function(sample.X[:, a], sample.X[:, b]):
+                raise ValueError(
+                    f"column {names[b]!r} is a function of {names[a]!r} (exact concurvity), so "
+                    "their effects cannot be told apart. Drop one; a smooth term covers every "
+                    "function of its column"
+                )
     for rows in (sample, whole):  # a rare dummy can vanish from the thinned rows
         labels, Z = linear_terms(rows.columns, rows.X)
         Z = Z - Z.mean(axis=0)

@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, gmres
 
 from nplearn.additive.tables import Tables
 from nplearn.core.arrays import Array, Function
 from nplearn.smoothing.smoother import Smoother
 
 MAX_UNKNOWNS = 8_000
+MANY_TERMS = 16
 TOLERANCE = 1e-12  # on the change in a sweep, in standard deviations of y
 
 
@@ -62,12 +64,11 @@ class Equations:
         ends = np.cumsum([0] + [U.shape[1] for U, _ in self.factors]).tolist()
         return [slice(*ends[a : a + 2]) for a in range(len(self.factors))]
 
-    def times_U(self, rows: Any, skip: int) -> Array:
-        """``rows`` times the block-diagonal U, with one block left at zero."""
+    def coupling(self, a: int, rows: Any) -> Array:
+        """``rows`` times N_ab U_b for each other block b, side by side."""
         product = np.zeros((rows.shape[0], self.unknowns[-1].stop))
-        for b, (U, _) in enumerate(self.factors):
-            if b != skip:
-                product[:, self.unknowns[b]] = rows[:, self.tables.blocks[b]] @ U
+        for b, table in self.tables.N[a].items():
+            product[:, self.unknowns[b]] = (rows @ table) @ self.factors[b][0]
         return product
 
     def matrix(self) -> Array:
@@ -78,17 +79,31 @@ class Equations:
                 f"the direct solution has {size:,} unknowns, and the limit is {MAX_UNKNOWNS:,}. "
                 "Use method='gauss-seidel', or bandwidth='auto'"
             )
-        A = np.eye(size)
+        A = np.eye(size, order="F")  # which LAPACK factorises in place
         for a, (_, V) in enumerate(self.factors):
-            A[self.unknowns[a]] += self.times_U(V @ self.tables.rows[a], skip=a)
+            A[self.unknowns[a]] += self.coupling(a, V)
         return A
 
     @cached_property
     def _lu(self) -> Any:
         return linalg.lu_factor(self.matrix(), overwrite_a=True, check_finite=False)
 
+    def smooth(self, sums: Array) -> Array:
+        """Each block's smooth of its own sums, ignoring the others."""
+        pairs = zip(self.factors, self.tables.blocks, strict=True)
+        return np.concatenate([U @ (V @ sums[block]) for (U, V), block in pairs])
+
     def solve(self, sums: Array) -> Sweeps:
         """Solve all the equations at once."""
+        if len(self.operators) >= MANY_TERMS:
+            # The matrix would outweigh the data, and GMRES needs only products with it.
+            shape = len(sums), len(sums)
+            system = LinearOperator(
+                shape, lambda s: s + self.smooth(self.tables.all_others(s)), dtype=float
+            )
+            values, failed = gmres(system, self.smooth(sums), rtol=1e-10, restart=80, maxiter=2)
+            if not failed:
+                return self.ending_at(values, sums)
         blocks = self.tables.blocks
         right = np.concatenate(
             [V @ sums[block] for (_, V), block in zip(self.factors, blocks, strict=True)]
@@ -101,9 +116,8 @@ class Equations:
 
     def ending_at(self, values: Array, sums: Array) -> Sweeps:
         """A solution, with the partial residuals that it leaves."""
-        blocks = self.tables.blocks
-        others = np.concatenate([self.tables.others(a, values) for a in range(len(blocks))])
-        return Sweeps(values, sums - others, np.empty((0, len(blocks))), True)
+        changes = np.empty((0, len(self.tables.blocks)))
+        return Sweeps(values, sums - self.tables.all_others(values), changes, True)
 
     def iterate(
         self, sums: Array, start: Array, sweeps: int, scale: float, jacobi: bool = False
@@ -136,14 +150,9 @@ class Equations:
         mass = np.concatenate([*(cells.mass for cells in tables.cells), np.ones(tables.Q.shape[1])])
         return float(solved.values @ (sums + solved.partial_sums - mass * solved.values))
 
-    def marginal_start(self, sums: Array) -> Array:
-        """Each block's smooth of y, ignoring the others."""
-        pairs = zip(self.factors, self.tables.blocks, strict=True)
-        return np.concatenate([U @ (V @ sums[block]) for (U, V), block in pairs])
-
     def pull_back(self, a: int, rows: Array) -> Array:
         """Turn weights on block a's partial residuals into weights on y's sums."""
-        leaked = self.times_U(rows @ self.tables.rows[a], skip=a)
+        leaked = self.coupling(a, rows)
         solved = linalg.lu_solve(self._lu, leaked.T, trans=1, check_finite=False).T
         result = -np.hstack(
             [solved[:, r] @ V for (_, V), r in zip(self.factors, self.unknowns, strict=True)]

@@ -17,16 +17,14 @@ def _starting_values(system: System, start: Any) -> Array:
     tables, equations = system.tables, system.equations
     if not isinstance(start, AdditiveFit):
         check_option("start", start, (None, "marginal", "zero", "integration"))
-        return np.zeros(tables.size) if start == "zero" else equations.marginal_start(system.sums)
+        return np.zeros(tables.size) if start == "zero" else equations.smooth(system.sums)
     if start.model.labels != system.model.labels:
         raise ValueError(
             f"start must have the components {system.model.labels}, not {start.model.labels}"
         )
     curves = start.components.values()
     smooth = [op.start_from(c.evaluate) for op, c in zip(equations.operators, curves, strict=True)]
-    rest = system.response - tables.at_observations(
-        np.concatenate([*smooth, np.zeros(tables.Q.shape[1])])
-    )
+    rest = tables.less(system.response, np.concatenate([*smooth, np.zeros(tables.Q.shape[1])]))
     return np.concatenate([*smooth, tables.sums(rest)[tables.blocks[-1]]])
 
 

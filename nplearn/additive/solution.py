@@ -11,7 +11,7 @@ import pandas as pd
 from nplearn.additive.equations import Equations, Operator, Sweeps
 from nplearn.additive.model import Model
 from nplearn.additive.tables import Tables
-from nplearn.core.arrays import Array, Function
+from nplearn.core.arrays import Array, Function, chunks
 from nplearn.core.domain import Domain
 from nplearn.core.spread import error_proxies
 from nplearn.smoothing.binning import EXACT_ROWS, bin_sample
@@ -77,24 +77,30 @@ class Solution:
         return error_proxies(sample, self.residuals, sample.weights * leverage)
 
 
-def without_binning_noise(equations: Equations, y: Array, sums: Array, solved: Sweeps) -> Array:
+def without_binning_noise(equations: Equations, solved: Sweeps) -> tuple[Array, Array, Sweeps]:
     """Move each response to its cell's node along the fitted slopes, if that matters.
 
     Binning adds the slope times the distance to the node to each error. That is
-    removed whenever it exceeds a twentieth of the errors' standard deviation.
+    removed whenever it exceeds a twentieth of the errors' standard deviation. The result
+    is the centred response, its sums, and their solution.
     """
     tables, sample = equations.tables, equations.tables.model.sample
+    y, sums = tables.centred
     slopes, noise = [], 0.0
     for operator, block in zip(equations.operators, tables.blocks, strict=False):
         cells, smoother = operator.smoother.cells, operator.smoother
         slopes.append(np.nan_to_num(smoother.gradient(solved.partial_sums[block], cells.nodes)))
         noise += (cells.mass @ (slopes[-1] * cells.widths) ** 2).sum() / 12
-    rss = len(y) * sample.mean(y**2) - equations.explained(sums, solved)
+    rss = len(y) * sample.mean_square(y) - equations.explained(sums, solved)
     if noise <= rss / 400:
-        return y
+        return y, sums, solved
+    y = y.copy()
     for part, cells, slope in zip(tables.model.parts, tables.cells, slopes, strict=True):
-        y = y - (slope[cells.index] * (part.X - cells.nodes[cells.index])).sum(axis=1)
-    return y
+        for rows in chunks(len(y)):
+            own = cells.index[rows]
+            y[rows] -= (slope[own] * (part.X[rows] - cells.nodes[own])).sum(axis=1)
+    sums = tables.sums(y)
+    return y, sums, equations.solve(sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,13 +127,10 @@ class System:
         return automatic or len(self.model.sample) > EXACT_ROWS
 
     @cached_property
-    def _data(self) -> tuple[Array, Array]:
-        sample = self.model.sample
-        y = centred = sample.y - sample.mean(sample.y)
-        sums = self.tables.sums(y)
-        if self.is_binned:
-            y = without_binning_noise(self.equations, y, sums, self.equations.solve(sums))
-        return y, sums if y is centred else self.tables.sums(y)
+    def _data(self) -> tuple[Array, Array, Sweeps | None]:
+        if not self.is_binned:
+            return *self.tables.centred, None
+        return without_binning_noise(self.equations, self.equations.solve(self.tables.centred[1]))
 
     @property
     def response(self) -> Array:
@@ -140,7 +143,7 @@ class System:
 
     def solution(self, solved: Sweeps | None = None) -> Solution:
         """Each component is the local fit to its partial residuals."""
-        solved = solved or self.equations.solve(self.sums)
+        solved = solved or self._data[2] or self.equations.solve(self.sums)
         smoothers = [operator.smoother for operator in self.equations.operators]
         domains = [s.domain(*limits.T) for s, limits in zip(smoothers, self.supports, strict=True)]
         functions, means = [], []

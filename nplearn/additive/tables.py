@@ -18,6 +18,24 @@ from nplearn.core.arrays import Array, chunks
 from nplearn.core.spread import cluster_scores, matrix_root
 from nplearn.smoothing.binning import Cells
 
+MOST_DENSE_CELLS = 3_000
+
+
+def two_way_table(first: Cells, second: Cells, w: Array | None) -> Any:
+    """The count, or the total of w, in each pair of cells; sparse if most would be empty."""
+    n, shape = len(first.index), (len(first), len(second))
+    if shape[0] * shape[1] > max(100_000, 8 * n):
+        weights = np.ones(n) if w is None else w
+        return sparse.csr_array((weights, (first.index, second.index)), shape)
+    table = np.zeros(shape)
+    for rows in chunks(n):
+        pair = first.index[rows].astype(np.intp)
+        pair *= shape[1]
+        pair += second.index[rows]
+        np.add.at(table.ravel(), pair, 1.0 if w is None else w[rows])
+    # Counts are small whole numbers, and there is a table for every pair of terms.
+    return table.astype(np.min_scalar_type(int(table.max()))) if w is None else table
+
 
 @dataclass(frozen=True, eq=False)
 class Tables:
@@ -51,48 +69,60 @@ class Tables:
         weighted = sample.weights * y if sample.is_weighted else y
         return np.concatenate([*(cells.sums(weighted) for cells in self.cells), weighted @ self.Q])
 
-    def at_observations(self, values: Array) -> Array:
-        """D times values at the nodes."""
-        total = self.Q @ values[self.blocks[-1]]
-        for cells, block in zip(self.cells, self.blocks, strict=False):
-            for rows in chunks(len(total)):
-                total[rows] += values[block].take(cells.index[rows])
-        return total
+    @cached_property
+    def centred(self) -> tuple[Array, Array]:
+        """The response less its mean, and its sums."""
+        sample = self.model.sample
+        y = sample.y - sample.mean(sample.y)
+        return y, self.sums(y)
 
-    def gram(self, w: Array | None) -> Any:
-        """D' diag(w) D; sparse when there are many cells for the number of rows."""
-        n, d = len(self.Q), len(self.cells)
-        if self.size**2 > max(1e6, 8 * n * d**2) or self.size > 6_000:
-            return (self.D.T @ (self.D if w is None else sparse.diags_array(w) @ self.D)).tocsr()
-        G, linear = np.zeros((self.size, self.size)), self.blocks[-1]
-        for (a, first), (b, second) in combinations(enumerate(self.cells), 2):
-            table = np.zeros((len(first), len(second)))
-            for rows in chunks(n):
-                pair = first.index[rows] * np.intp(len(second)) + second.index[rows]
-                counts = np.bincount(pair, None if w is None else w[rows], table.size)
-                table += counts.reshape(table.shape)
-            G[self.blocks[a], self.blocks[b]], G[self.blocks[b], self.blocks[a]] = (table, table.T)
-        weighted = self.Q if w is None else w[:, None] * self.Q
-        G[linear, linear] = self.Q.T @ weighted
-        for cells, block in zip(self.cells, self.blocks, strict=False):
-            np.fill_diagonal(G[block, block], cells.mass if w is None else cells.sums(w))
-            if self.Q.size:
-                G[block, linear] = cells.sums(weighted)
-                G[linear, block] = G[block, linear].T
-        return G
+    def less(self, y: Array, values: Array) -> Array:
+        """y less D times values at the nodes."""
+        rest = y - self.Q @ values[self.blocks[-1]] if self.Q.size else y.copy()
+        for rows in chunks(len(y)):
+            for cells, block in zip(self.cells, self.blocks, strict=False):
+                rest[rows] -= values[block].take(cells.index[rows])
+        return rest
+
+    def _pairs(self, w: Array | None) -> dict[tuple[int, int], Any]:
+        """The blocks of D' diag(w) D above the diagonal."""
+        linear = len(self.cells)
+        pairs = {
+            (a, b): two_way_table(first, second, w)
+            for (a, first), (b, second) in combinations(enumerate(self.cells), 2)
+        }
+        for a, cells in enumerate(self.cells if self.Q.size else ()):
+            pairs[a, linear] = cells.sums(self.Q if w is None else w[:, None] * self.Q)
+        return pairs
 
     @cached_property
-    def rows(self) -> list[Any]:
-        """The weighted tables, as one band of rows for each block."""
+    def N(self) -> list[dict[int, Any]]:
+        """N[a][b] is the table of block a's cells by another block's, in weighted counts."""
         sample = self.model.sample
-        G = self.gram(sample.weights if sample.is_weighted else None)
-        return [G[block] for block in self.blocks]
+        N: list[dict[int, Any]] = [{} for _ in self.blocks]
+        for (a, b), table in self._pairs(sample.weights if sample.is_weighted else None).items():
+            N[a][b], N[b][a] = table, table.T
+        return N
 
     def others(self, a: int, values: Array) -> Array:
         """The sums, in block a's cells, of the other blocks' values."""
-        values = values.copy()
-        values[self.blocks[a]] = 0
-        return self.rows[a] @ values
+        parts = (table @ values[self.blocks[b]] for b, table in self.N[a].items())
+        return sum(parts, np.zeros_like(values[self.blocks[a]]))
+
+    def all_others(self, values: Array) -> Array:
+        """The same for every block, one after another."""
+        return np.concatenate([self.others(a, values) for a in range(len(self.blocks))])
+
+    def gram(self, w: Array) -> Any:
+        """D' diag(w) D as one matrix."""
+        pairs = self._pairs(w)
+        if any(map(sparse.issparse, pairs.values())) or self.size > MOST_DENSE_CELLS:
+            return (self.D.T @ (sparse.diags_array(w) @ self.D)).tocsr()
+        G = np.diag(np.concatenate([*(c.sums(w) for c in self.cells), np.zeros(self.Q.shape[1])]))
+        G[self.blocks[-1], self.blocks[-1]] = self.Q.T @ (w[:, None] * self.Q)
+        for (a, b), table in pairs.items():
+            G[self.blocks[a], self.blocks[b]], G[self.blocks[b], self.blocks[a]] = table, table.T
+        return G
 
     def sandwich(self, errors: Array) -> Callable[[Array], Array]:
         """A function from weights on the sums to a root of their covariance."""

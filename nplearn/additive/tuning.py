@@ -9,8 +9,9 @@ from nplearn.additive.tables import Tables
 from nplearn.core.arrays import Array
 from nplearn.core.cautions import check_option
 from nplearn.smoothing.binning import coarse_cells, even_scales, fine_cells
+from nplearn.smoothing.criterion import Evidence, noises_of
 from nplearn.smoothing.kernels import Kernel
-from nplearn.smoothing.selection import Chooser, Evidence, noise_of
+from nplearn.smoothing.selection import Chooser
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
@@ -71,23 +72,17 @@ def _choose(
         for term in zip(model.parts, tables.cells, scales, strict=True)
     ]
     smoothers = [chooser.first_guess for chooser in choosers]
-    y = centred = sample.y - sample.mean(sample.y)
-    sums, squares = tables.sums(y), n * sample.mean(y**2)
+    y, sums = tables.centred
     for round_ in range(ROUNDS):
         equations = Equations(tables, list(map(make_operator, smoothers, supports)))
         solved = equations.solve(sums)
-        if (
-            round_ == 1
-            and (y := without_binning_noise(equations, centred, sums, solved)) is not centred
-        ):
-            sums, squares = tables.sums(y), n * sample.mean(y**2)
-            solved = equations.solve(sums)
+        if round_ == 1:
+            y, sums, solved = without_binning_noise(equations, solved)
         values = solved.values
         if round_ != 1 or sample.groups is not None:
-            residuals = None if variance else y - tables.at_observations(values)
-            noises = [noise_of(sample, cells, residuals) for cells in tables.cells]
+            noises = noises_of(sample, tables.cells, None if variance else tables.less(y, values))
         df = [s.own_weight() @ s.cells.mass - 1 for s in smoothers]
-        rss = squares - equations.explained(sums, solved)
+        rss = n * sample.mean_square(y) - equations.explained(sums, solved)
         for a, (cells, block) in enumerate(zip(tables.cells, tables.blocks, strict=False)):
             # The partial residuals are the residuals with this term's own fit put back.
             partial, own = solved.partial_sums[block], values[block]

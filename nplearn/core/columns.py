@@ -82,9 +82,9 @@ def describe(series: pd.Series, name: str, *, two_valued: bool = True) -> Column
     """Decide how to read a column. ``two_valued`` makes such numbers discrete."""
     kind = infer_dtype(series)
     if kind in NUMERIC | DATES | DURATIONS | {"complex"}:
-        values = as_numbers(series, name)
         # The first few rows settle the question for nearly every column.
-        if two_valued and len(set(values[:50])) <= 2 and len(np.unique(values)) == 2:
+        few = two_valued and series.iloc[:50].nunique() <= 2
+        if few and len(np.unique(as_numbers(series, name))) == 2:
             return Column(name, tuple(sorted(series.drop_duplicates().tolist())))
         return Column(name, is_date=kind in DATES)
     if kind == "categorical":

@@ -40,6 +40,11 @@ class Sample:
     def is_weighted(self) -> bool:
         return self.weights.strides != (0,) and bool(np.ptp(self.weights) > 0)
 
+    @cached_property
+    def limits(self) -> Array:
+        """The least and the greatest value of each column, shape (d, 2)."""
+        return np.column_stack([self.X.min(axis=0), self.X.max(axis=0)])
+
     @property
     def facts(self) -> dict[str, Any]:
         """The lines that every summary starts with."""
@@ -55,6 +60,10 @@ class Sample:
     def mean(self, values: Array) -> Any:
         """The weighted mean over the rows."""
         return self.weights @ values / len(self) if self.is_weighted else values.mean(axis=0)
+
+    def mean_square(self, values: Array) -> float:
+        """The weighted mean of the squares."""
+        return float((self.weights * values if self.is_weighted else values) @ values / len(self))
 
     def positions(self, keys: Any) -> list[int]:
         """Positions of the columns with these names or positions."""
@@ -132,7 +141,7 @@ def read_sample(
             raise ValueError(f"column {names[j]!r} is given twice, in two roles")
         columns.append(describe(values, names[j], two_valued=two_valued))
         X[:, j] = columns[j].encode(values)
-        if np.ptp(X[:, j]) == 0:
+        if X[0, j] == X[-1, j] and np.ptp(X[:, j]) == 0:
             raise ValueError(f"column {names[j]!r} is constant, so it explains nothing")
 
     outcome = pd.Series(np.zeros(n), name="y") if y is None else one_column(frames["y"], "y")

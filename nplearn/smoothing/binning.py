@@ -12,6 +12,7 @@ from nplearn.smoothing.scales import Scale, even_scale
 from nplearn.smoothing.window import Window
 
 ROUNDING = 0.5 + 1e-5  # the excess keeps round numbers off the edges of bins
+QUANTILE_ROWS = 100_000
 EXACT_ROWS = 2_000  # with a numeric bandwidth, samples this small are never binned
 
 
@@ -51,10 +52,11 @@ class Cells:
 
 def _totals(index: Array, values: Array | None, size: int, less: float = 0.0) -> Array:
     """The sum in each cell of ``values - less``, or the count if there are no values."""
-    totals = np.zeros(size)
+    found = np.zeros(size)
     for rows in chunks(len(index)):
-        totals += np.bincount(index[rows], None if values is None else values[rows] - less, size)
-    return totals
+        part = 1.0 if values is None else values[rows] - less if less else values[rows]
+        np.add.at(found, index[rows], part)
+    return found
 
 
 def single_cells(sample: Sample) -> Cells:
@@ -66,23 +68,21 @@ def bin_sample(sample: Sample, scales: tuple[Scale, ...], widths: Array, count: 
     """Cells of these widths on these scales, or else ``count`` bins along each range."""
     code, size, used = np.zeros(0, dtype=np.intp), 1, []
     for j, column in enumerate(sample.columns):
-        u = scales[j](sample.X[:, j])
-        low, high = u.min(), u.max()
+        x, (low, high) = sample.X[:, j], scales[j](sample.limits[j])
         width = 1.0 if column.levels else (high - low) / (count - 1) if count else widths[j]
         used.append(width)
         step = max(width, 1e-12 * (high - low), 1e-300)
         extent = int((high - low) / step + ROUNDING) + 1
-        bins = np.empty(len(u), np.min_scalar_type(-extent) if len(scales) == 1 else np.intp)
-        for rows in chunks(len(u)):
-            bins[rows] = (u[rows] - low) / step + ROUNDING
-        if extent > 4 * len(u) + 10_000:
-            bins, extent = _renumber(bins, extent)
-        code, size = (code * extent + bins if j else bins), size * extent
-        if j < len(sample.columns) - 1:
-            code, size = _renumber(code, size)
-    index, size = _renumber(code, size)
-    weights = sample.weights if sample.is_weighted else None
-    mass = _totals(index, weights, size)
+        bins = np.empty(len(x), np.min_scalar_type(extent) if extent < 2**16 else np.intp)
+        for rows in chunks(len(x)):
+            bins[rows] = (scales[j](x[rows]) - low) / step + ROUNDING
+        if extent > 4 * len(x) + 10_000:
+            bins, counts = _renumber(bins, extent)
+            extent = len(counts)
+        code, counts = _renumber(code.astype(np.intp) * extent + bins if j else bins, size * extent)
+        size = len(counts)
+    index, weights = code, sample.weights if sample.is_weighted else None
+    mass = counts if weights is None else _totals(index, weights, size)
     nodes = np.empty((size, len(sample.columns)), order="F")
     for j, x in enumerate(sample.X.T):
         # Offsets from one value keep the digits that a large origin would take.
@@ -96,19 +96,24 @@ def bin_sample(sample: Sample, scales: tuple[Scale, ...], widths: Array, count: 
     return Cells(index, nodes, mass, np.array(used) / slopes)
 
 
-def _renumber(code: Array, size: int) -> tuple[Array, int]:
-    """Number the occupied cells 0, 1, ..., keeping their order."""
+def _renumber(code: Array, size: int) -> tuple[Array, Array]:
+    """Number the occupied cells 0, 1, ..., keeping their order, and count their rows."""
     if size > 4 * len(code) + 10_000:
-        distinct, index = np.unique(code, return_inverse=True)
-        return index, len(distinct)
-    occupied = _totals(code, None, size) > 0
-    number = (occupied.cumsum() - 1).astype(code.dtype)
-    return (code if occupied.all() else number[code]), int(occupied.sum())
+        _, index, counts = np.unique(code, return_inverse=True, return_counts=True)
+        return index, counts.astype(float)
+    counts = _totals(code, None, size)
+    number = ((counts > 0).cumsum() - 1).astype(code.dtype)
+    return (code if counts.all() else number[code]), counts[counts > 0]
 
 
 def even_scales(sample: Sample) -> tuple[Scale, ...]:
     """The even scale of each continuous column."""
-    pairs = zip(sample.columns, sample.X.T, strict=True)
+    X = sample.X
+    if len(X) > 2 * QUANTILE_ROWS:
+        # Sorting is the one step that is not linear in n, and a scale needs only rough quantiles.
+        rows = np.random.default_rng(0).integers(len(X), size=QUANTILE_ROWS)
+        X = np.vstack([X[rows], sample.limits.T])
+    pairs = zip(sample.columns, X.T, strict=True)
     return tuple(Scale() if column.levels else even_scale(x) for column, x in pairs)
 
 

@@ -1,7 +1,6 @@
 """The algebra of a local polynomial fit: weighted monomials and their moments."""
 
 from functools import cache
-from itertools import product
 
 import numpy as np
 
@@ -29,6 +28,7 @@ def weighted_monomials(K: Array, u: list[Array], degree: int) -> dict[Exponent, 
     return terms
 
 
+@cache
 def add(e: Exponent, f: Exponent) -> Exponent:
     """The exponent of the product of two monomials."""
     return tuple(p + q for p, q in zip(e, f, strict=True))
@@ -41,17 +41,32 @@ def inverse_moments(moments: dict[Exponent, Array], basis: list[Exponent], ridge
     coefficients a tiny ridge is added too, so that the degree falls by itself.
     """
     P, total = len(basis), moments[basis[0]]
-    M = np.empty((*total.shape, P, P))
-    for p, q in product(range(P), repeat=2):
-        M[..., p, q] = moments[add(basis[p], basis[q])]
-    total = np.where(total > 1e-100, total, np.nan)[..., None, None]
-    M = np.where(np.isnan(total), np.eye(P), (M + np.diag(ridge)) / total)
+    empty = ~(total > 1e-100)
+    per_total = 1 / np.where(empty, np.nan, total)
     if P == 1:
-        return 1 / total
-    diagonal = np.einsum("...pp->...p", M)
+        return per_total[..., None, None]
+    M = np.array([[moments[add(e, f)] for f in basis] for e in basis])
+    diagonal = np.einsum("pp...->p...", M)
+    diagonal.T[:] += ridge
+    M *= per_total
+    M[:, :, empty] = np.eye(P)[:, :, None]
     if ridge.any():
-        diagonal[..., 1:] *= 1 + 1e-12
+        diagonal[1:] *= 1 + 1e-12
     else:
-        degenerate = np.linalg.det(M) <= 1e-13 * np.maximum(diagonal, 1e-6).prod(axis=-1)
-        diagonal[degenerate, 1:] += 1e-9 * (1 + diagonal[degenerate, 1:])
-    return np.linalg.inv(M) / total
+        volume = np.linalg.det(np.moveaxis(M, (0, 1), (-2, -1)))
+        degenerate = volume <= 1e-13 * np.maximum(diagonal, 1e-6).prod(axis=0)
+        diagonal[1:] += 1e-9 * (1 + diagonal[1:]) * degenerate
+    return np.moveaxis(_inverses(M) * per_total, (0, 1), (-2, -1))
+
+
+def _inverses(M: Array) -> Array:
+    """Gauss-Jordan elimination, in place, of positive definite matrices (P, P, ...).
+
+    On thousands of tiny matrices this is several times as fast as ``np.linalg.inv``.
+    """
+    for p in range(len(M)):
+        pivot, column = 1 / M[p, p], M[:, p].copy()
+        M[:, p], M[p, p], column[p] = 0, 1, 0
+        M[p] *= pivot
+        M -= column[:, None] * M[p]
+    return M

@@ -10,13 +10,14 @@ from nplearn.core.inputs import encode_points
 from nplearn.core.sample import Sample, read_sample
 from nplearn.smoothing.bandwidth import is_automatic, read_bandwidth
 from nplearn.smoothing.binning import coarse_cells, even_scales, single_cells
+from nplearn.smoothing.criterion import Evidence, noises_of
 from nplearn.smoothing.cross_validation import Criterion, minimise
 from nplearn.smoothing.density import density_at
 from nplearn.smoothing.kernels import DISCRETE_KERNELS, KERNELS, Kernel, kernel_named
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.rules import regression_plug_in, rule_of_thumb
 from nplearn.smoothing.scales import ORIGINAL
-from nplearn.smoothing.selection import Chooser, Evidence, noise_of
+from nplearn.smoothing.selection import Chooser
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
@@ -148,14 +149,8 @@ def choose_window(
     # The second round judges the noise from better residuals.
     for _ in range(2):
         residuals = y - smoother.values(sums, cells.nodes)[cells.index] if y.ndim == 1 else None
-        smoother = chooser(
-            Evidence(
-                sums,
-                squares,
-                cells.mass if precision else noise_of(sample, cells, residuals),
-                len(y),
-            )
-        )
+        noise = cells.mass if precision else noises_of(sample, [cells], residuals)[0]
+        smoother = chooser(Evidence(sums, squares, noise, len(y)))
     return smoother.window
 
 

@@ -16,62 +16,16 @@ from nplearn.core.arrays import Array
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.binning import Cells
+from nplearn.smoothing.criterion import Evidence
 from nplearn.smoothing.kernels import Kernel, largest_discrete_bandwidth
 from nplearn.smoothing.scales import ORIGINAL, Scale, widening_scale
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
-DF_WEIGHT = 1.4  # plain AIC undersmooths now and then; each degree of freedom costs more
 STEP = 1.35  # the ratio between neighbouring candidates
 STRAIGHT = 100.0  # a window this many ranges wide makes a local line a global one
 LINE_BONUS = 1.0
 FEW_VALUES = 14
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """All that the criterion needs to know about a response."""
-
-    sums: Array  # (B,) or, for several responses, (B, r)
-    squares: float  # the weighted sum of squares
-    noise: Array  # the covariance of the sums per unit of variance: (B,) or (B, B)
-    n: int
-    other_df: float = 0.0  # spent on the rest of the model
-    variance: float | None = None  # of an error with weight one, if it is known
-
-    def score(self, A: Array, mass: Array, tied: bool = False) -> Array:
-        """The criterion for each of a stack of smoother matrices A, (C, B, B)."""
-        sums = self.sums.reshape(len(mass), -1)
-        fit = A @ sums
-        rss = self.squares + (fit * (mass[:, None] * fit - 2 * sums)).sum(axis=(1, 2))
-        own = np.einsum("cbb->cb", A)
-        df = own @ mass
-        cost = own @ self.noise if self.noise.ndim == 1 else np.einsum("cab,ab->c", A, self.noise)
-        if self.variance:
-            scores = rss / self.variance + 2 * DF_WEIGHT * df
-        else:
-            room = np.maximum(self.n - df - self.other_df - 2, 1e-3)
-            scores = self.n * np.log(np.maximum(rss, 1e-12 * self.squares + 1e-300))
-            scores += 2 * DF_WEIGHT * (cost + self.other_df) * self.n / room
-        if tied and df[scores.argmin()] > 0.5 * df.max():
-            # When rows share values of x and ask for nearly the roughest curve on offer,
-            # they more often share their errors too than show a real shape.
-            scores += 0.5 * np.maximum(df - 3 * self.n**0.2, 0) ** 2
-        return scores
-
-
-def noise_of(sample: Sample, cells: Cells, residuals: Array | None) -> Array:
-    """How noisy the cells' sums are, given the weights, the residuals and any clusters."""
-    expected = cells.sums(sample.weights**2) if sample.is_weighted else cells.mass
-    if residuals is None or not (variance := sample.mean(squares := residuals**2)):
-        return expected
-    if sample.groups is not None:
-        root = cells.noise_root(sample, residuals)
-        return (root @ root.T).toarray() / variance
-    # Cells far noisier than the rest pay for it, so that the fit does not chase outliers.
-    squares = squares * sample.weights**2 if sample.is_weighted else squares
-    observed = cells.sums(squares) / variance
-    return np.maximum(expected, observed - 2 * expected)
 
 
 def ladder(smoother: Smoother, j: int) -> Array:
@@ -105,27 +59,16 @@ def with_bandwidth(smoother: Smoother, j: int, h: float) -> Smoother:
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """Smoothers that differ in one bandwidth, with their matrices at the nodes."""
+    """Smoothers of one column that differ in their bandwidth."""
 
     base: Smoother
-    j: int
     h: Array
-    matrices: Array
     bonus: float = 0.0
-
-    @classmethod
-    def of(cls, base: Smoother, j: int, h: Array, bonus: float = 0.0) -> "Family":
-        nodes = base.cells.nodes
-        matrices = np.empty((len(h), len(nodes), len(nodes)))
-        for c, value in enumerate(h):
-            matrices[c] = with_bandwidth(base, j, value).rows(nodes)
-        return cls(base, j, h, matrices, bonus)
 
     def choose(self, evidence: Evidence, tied: bool) -> tuple[float, Smoother]:
         """The family's best score, and its member at the weighted mean of log h."""
-        scores = evidence.score(self.matrices, self.base.cells.mass, tied)
-        h = blend(self.h, scores)
-        return float(scores.min() - self.bonus), with_bandwidth(self.base, self.j, h)
+        scores = evidence.score(self.base, 0, self.h, tied)
+        return float(scores.min() - self.bonus), with_bandwidth(self.base, 0, blend(self.h, scores))
 
 
 class Chooser:
@@ -157,7 +100,7 @@ class Chooser:
         self.tied = len(np.unique(few)) < len(few) / 2
         widening = ORIGINAL if plain else widening_scale(cells.nodes[:, 0], cells.mass, scales[0])
         rivals = [self.first_guess, start((widening,), degrees[-1])][: 1 + (widening != scales[0])]
-        self.families = [Family.of(rival, 0, ladder(rival, 0)) for rival in rivals]
+        self.families = [Family(rival, ladder(rival, 0)) for rival in rivals]
         original = start((ORIGINAL,), degrees[-1])
         span = original.span[0] * kernel.stretch
         if scales[0].bend:
@@ -165,12 +108,12 @@ class Chooser:
             fences = scales[0].fences and tuple(scales[0].inverse(np.array(scales[0].fences)))
             rival = start((Scale(fences=fences),), degrees[-1])
             h = ladder(rival, 0)
-            self.families.append(Family.of(rival, 0, h[h >= h[0] / 50]))
+            self.families.append(Family(rival, h[h >= h[0] / 50]))
         # The widening window follows heavy tails best, so its residuals show the noise.
         self.first_guess = rivals[-1]
         if max(degrees) >= 1:
             line = start((ORIGINAL,), max(min(degrees), 1))
-            self.families.append(Family.of(line, 0, np.array([STRAIGHT * span]), LINE_BONUS))
+            self.families.append(Family(line, np.array([STRAIGHT * span]), LINE_BONUS))
 
     def __call__(self, evidence: Evidence) -> Smoother:
         if self.families:
@@ -195,7 +138,7 @@ class Chooser:
         while rungs := [
             r for r in (best - 1, best, best + 1) if r not in scores and h(r) not in map(h, scores)
         ]:
-            found = evidence.score(Family.of(base, j, h(np.array(rungs))).matrices, base.cells.mass)
+            found = evidence.score(base, j, h(np.array(rungs)))
             scores |= dict(zip(rungs, found, strict=True))
             best = min(scores, key=lambda rung: round(scores[rung], 6))
         return with_bandwidth(

@@ -60,20 +60,24 @@ class Smoother:
         degrees = (self.degree,) * len(bandwidth) if bandwidth.automatic else None
         return replace(bandwidth, degrees=degrees)
 
+    def offsets(self, placed: Array) -> list[Array]:
+        """X - x in ``units`` for each continuous column, each of shape (g, B)."""
+        offsets = []
+        for j, unit in zip(self.window.continuous, self.units, strict=True):
+            scale, x = self.window.bandwidth.scales[j], placed[:, j, None]
+            if scale.window_only:
+                x = scale.inverse(x)
+                offsets.append((self.cells.nodes[:, j] - x) * (scale.slope(x) / unit))
+            else:
+                offsets.append((self.placed[:, j] - x) * (1 / unit))
+        return offsets
+
     def monomials(self, placed: Array, degree: int, rescale: bool = True) -> dict[Exponent, Array]:
         """K_h(X - x) times the monomials of X - x, each of shape (g, B)."""
-        K, u = self.window.weights(placed, self.placed, rescale)
-        for k, j in enumerate(self.window.continuous):
-            scale = self.window.bandwidth.scales[j]
-            if scale.window_only and degree:
-                x = scale.inverse(placed[:, j, None])
-                np.subtract(self.cells.nodes[:, j], x, out=u[k])
-                u[k] *= scale.slope(x) / self.units[k]
-            elif self.window.h[j] != self.units[k]:
-                u[k] *= self.window.h[j] / self.units[k]
+        K = self.window.weights(placed, self.placed, rescale)[0]
         if isinstance(self.boost, np.ndarray):
             K *= self.boost
-        return weighted_monomials(K, u, degree)
+        return weighted_monomials(K, self.offsets(placed), degree)
 
     def invert(self, terms: dict[Exponent, Array]) -> Array:
         """The inverse moment matrices, (g, P, P), of weighted monomials."""

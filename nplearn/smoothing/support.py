@@ -10,7 +10,7 @@ from nplearn.core.sample import Sample
 
 def read_support(support: Any, sample: Sample) -> Array:
     """A (low, high) row for each column; by default the range of the data."""
-    observed = np.column_stack([sample.X.min(axis=0), sample.X.max(axis=0)])
+    observed = sample.limits
     if support is None:
         return observed
     limits = np.asarray(support)

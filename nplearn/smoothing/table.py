@@ -1,12 +1,13 @@
 """A smooth function of one or two variables, stored as a spline so that it is cheap to call."""
 
 from dataclasses import dataclass
+from math import factorial
 from typing import Any
 
 import numpy as np
 from scipy.interpolate import RectBivariateSpline, make_interp_spline
 
-from nplearn.core.arrays import Array, Function, all_combinations
+from nplearn.core.arrays import Array, Function, all_combinations, chunks
 from nplearn.smoothing.scales import Scale
 from nplearn.smoothing.window import Window
 
@@ -15,15 +16,24 @@ MAX_KNOTS = 3_000
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A spline on a scale."""
+    """A polynomial on each of some equal steps along a scale."""
 
     scale: Scale
-    spline: Any
     ends: Array
+    coefficients: Array  # (degree + 1, steps), the highest power first
 
     def __call__(self, points: Array) -> Array:
-        first, last = self.ends
-        return self.spline((self.scale(points[:, 0]) - first) / (last - first))
+        (first, last), steps = self.ends, self.coefficients.shape[1]
+        values = np.zeros(len(points))
+        for rows in chunks(len(points)):
+            # Equal steps need no search, which is most of what a general spline costs.
+            position = (self.scale(points[rows, 0]) - first) * (steps / (last - first))
+            step = np.nan_to_num(position).clip(0, steps - 1).astype(np.intp)
+            position -= step
+            for coefficient in self.coefficients:
+                values[rows] *= position
+                values[rows] += coefficient.take(step)
+        return values
 
 
 def tabulated(
@@ -40,10 +50,10 @@ def tabulated(
     known = np.isfinite(values)
     if known.sum() < 6 or not (known.all() or window.bandwidth.automatic):
         return function  # an empty window at a fixed bandwidth must stay NaN
-    spline = make_interp_spline(
-        np.linspace(0, 1, count)[known], values[known], 3 if window.kernel.power else 5
-    )
-    return Table(scale, spline, ends)
+    knots, degree = np.arange(count), 3 if window.kernel.power else 5
+    spline = make_interp_spline(knots[known], values[known], degree)
+    taylor = [spline(knots[:-1], order) / factorial(order) for order in range(degree, -1, -1)]
+    return Table(scale, ends, np.array(taylor))
 
 
 @dataclass(frozen=True, eq=False)

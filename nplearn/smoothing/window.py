@@ -67,14 +67,25 @@ class Window:
                 K += u_j**2
             if rescale:
                 K -= K.min(axis=1, keepdims=True)
-            K *= -0.5
-            # Products of smaller weights are subnormal, which slows arithmetic badly.
-            K = np.exp(np.maximum(K, -250, out=K), out=K)
+            K = _bell(K)
         for j, column in enumerate(self.columns):
             if column.levels:
                 table = discrete_kernel(column, self.h[j], self.discrete)
                 K *= table[points[:, j].astype(int)][:, data[:, j].astype(int)]
         return K, u
+
+    def trial_weights(self, j: int, h: Array, points: Array, data: Array) -> Array:
+        """The same weights with each of h as the bandwidth of column j, shape (g, C, B)."""
+        if self.columns[j].levels:
+            tables = np.stack([discrete_kernel(self.columns[j], v, self.discrete) for v in h], 1)
+            K = tables[points[:, j].astype(int)][:, :, data[:, j].astype(int)]
+        else:
+            u = (data[:, j] - points[:, j, None, None]) / self.h[j]
+            shrink = self.h[j] / h[:, None]
+            K = self.kernel.shape(u * shrink) if self.kernel.power else _bell(u**2, shrink**2)
+        if others := [k for k in range(len(self.columns)) if k != j]:
+            K *= self.select(others).weights(points[:, others], data[:, others])[0][:, None]
+        return K
 
     def density(self, points: Array, data: Array) -> Array:
         """K_h(x - X) with its constant, so that each column has total mass one."""
@@ -87,3 +98,9 @@ class Window:
                 slope = self.bandwidth.scales[j].slope(points[:, j, None])
                 K *= self.kernel.peak / self.h[j] * slope
         return K
+
+
+def _bell(squares: Array, factor: Array | float = 1.0) -> Array:
+    """exp(-factor squares / 2), kept above the subnormal numbers, which slow arithmetic badly."""
+    exponent = squares * (-0.5 * factor)
+    return np.exp(exponent.clip(-250, 0, out=exponent), out=exponent)
