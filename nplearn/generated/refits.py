@@ -98,8 +98,11 @@ class Refits:
             replicate = _Replicate(self.solve, self.sample, self.stages.twin(), pending)
             resampler = Resampler(len(self.sample), self.sample.groups, self.block)
             done = resample(replicate, resampler, self.draws, self.seed, self.n_jobs).values
+            # Drawing G clusters gives (G - 1) / G of the variance, which matters if they are few.
+            groups = self.sample.groups
+            divisor = (len(done) - 1) * (1 if groups is None else groups.max() / (groups.max() + 1))
             for values in map(np.array, zip(*done, strict=True)):
-                self._roots.append((values - values.mean(axis=0)).T / np.sqrt(len(values) - 1))
+                self._roots.append((values - values.mean(axis=0)).T / np.sqrt(divisor))
         return self._roots[number]
 
     def _spread(self, number: int, points: Array | None = None) -> Spread:

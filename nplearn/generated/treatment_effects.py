@@ -126,8 +126,10 @@ class TreatmentFit(GeneratedFit):
         spread = self.mte.spread(low + (u[:, None] + 1) / 2 * (high - low))
         contrasts = np.array([u - u.mean(), u**2 - np.mean(u**2)])
         trends, root = contrasts @ spread.centre, contrasts @ spread.root
-        F = float(trends @ np.linalg.solve(root @ root.T, trends) / 2)
-        return HypothesisTest("the MTE is flat", F, float(special.fdtrc(2, self.refits.df(), F)))
+        # The covariance is estimated, so the statistic is Hotelling's T², a multiple of an F.
+        df = spread.df - 1
+        F = float(trends @ np.linalg.solve(root @ root.T, trends) * df / (2 * spread.df))
+        return HypothesisTest("the MTE is flat", F, float(special.fdtrc(2, df, F)))
 
     def plot(self, axes: Any = None, **options: Any) -> Array:
         """Draw the MTE, and the propensities of the treated and the untreated."""

@@ -6,19 +6,29 @@ A peer that is not installed is named, and its figures are left empty.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import joblib
 import pandas as pd
 
-from tests.benchmarks import accuracy, coverage, generated_accuracy, peers, rejection, speed
+from tests.benchmarks import (
+    accuracy,
+    coverage,
+    generated_accuracy,
+    generated_coverage,
+    peers,
+    rejection,
+    speed,
+)
 
 RESULTS = Path(__file__).parents[2] / "book" / "results"
 PARTS = {
     "accuracy": accuracy.rows,
     "generated-accuracy": generated_accuracy.rows,
     "additive-coverage": coverage.additive_rows,
-    "generated-coverage": coverage.generated_rows,
+    "generated-coverage": partial(generated_coverage.rows, generated_coverage.MAIN),
+    "other-coverage": partial(generated_coverage.rows, generated_coverage.OTHERS),
     "rejection": rejection.rows,
     "speed": speed.rows,
     "sliders": speed.slider_rows,

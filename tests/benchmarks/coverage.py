@@ -22,6 +22,8 @@ def regressors_and_noise(rng, setting, d=1):
     Z, noise = rng.standard_normal((N, d)), rng.standard_normal(N)
     if setting == "unequal variances":
         return Z, (0.2 + 0.6 * ndtr(Z[:, 0])) * noise, None
+    if setting == "equal variances":
+        return Z, noise / 2, None
     groups = np.arange(N) % CLUSTERS
     Z = (Z + rng.standard_normal((CLUSTERS, d))[groups]) / 2**0.5
     return Z, (noise + rng.standard_normal(CLUSTERS)[groups]) / 8**0.5, groups
@@ -53,46 +55,6 @@ def additive(estimator, setting, rng):
     )
 
 
-def control_function(setting, rng):
-    (Z, noise, groups), v, at = (
-        regressors_and_noise(rng, setting),
-        rng.uniform(-1, 1, N),
-        np.linspace(-1.5, 1.5, 25),
-    )
-    x = Z[:, 0] + v
-    y = np.sin(1.5 * x) + 2 * v + v**2 - 1 / 3 + noise
-    return judge(
-        npl.control_function(x, y, instruments=Z, groups=groups, rng=rng).structural,
-        at,
-        np.sin(1.5 * at),
-    )
-
-
-def average_structural_function(setting, rng):
-    (Z, noise, groups), (eta, xi) = (
-        regressors_and_noise(rng, setting),
-        rng.standard_normal((2, N)),
-    )
-    x = Z[:, 0] + 0.6 * eta
-    y = np.sin(x + 0.6 * eta + 0.4 * xi) + noise / 2
-    curve = npl.nonseparable(x, y, instruments=Z, groups=groups, rng=rng).structural
-    at = np.linspace(max(-1, curve.support[0]), min(1, curve.support[1]), 25)
-    return judge(curve, at, np.exp(-0.26) * np.sin(at))
-
-
-def treatment_sample(rng, setting, slope=1.0):
-    (Z, noise, groups), v = regressors_and_noise(rng, setting), rng.uniform(size=N)
-    treated = v <= ndtr(Z[:, 0])
-    y = 1.5 - v + treated * (0.5 + slope * (3 * (1 - v) ** 2 - 1)) + noise
-    return npl.marginal_treatment_effect(treated, y, instruments=Z, groups=groups, rng=rng)
-
-
-def marginal_treatment_effect(setting, rng):
-    curve = treatment_sample(rng, setting).mte
-    at = np.linspace(max(0.1, curve.support[0]), min(0.9, curve.support[1]), 25)
-    return judge(curve, at, 3 * (1 - at) ** 2 - 0.5)
-
-
 def mgcv(setting, count):
     """Its pointwise bands at the sample's interior points; clusters get a random effect."""
     samples = [additive_sample(rng, setting) for rng in np.random.default_rng(0).spawn(count)]
@@ -120,6 +82,7 @@ def mgcv(setting, count):
 
 
 def row(name, setting, results):
+    results = results[~np.isnan(results[:, 0])] if np.isfinite(results).any() else results
     (pointwise, uniform, _), errors = (
         results.mean(axis=0),
         results.std(axis=0, ddof=1) / len(results) ** 0.5,
@@ -150,18 +113,3 @@ def additive_rows():
                 course.monte_carlo(partial(additive, estimator, setting), 500),
             )
         yield row("mgcv", setting, mgcv(setting, 100))
-
-
-def generated_rows():
-    # Each replication refits both stages 200 times, so there are fewer.
-    for experiment, count in (
-        (control_function, 200),
-        (marginal_treatment_effect, 200),
-        (average_structural_function, 100),
-    ):
-        for setting in SETTINGS:
-            yield row(
-                experiment.__name__,
-                setting,
-                course.monte_carlo(partial(experiment, setting), count),
-            )

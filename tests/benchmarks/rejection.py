@@ -12,8 +12,8 @@ from tests.benchmarks.coverage import (
     N,
     additive_sample,
     regressors_and_noise,
-    treatment_sample,
 )
+from tests.benchmarks.generated_coverage import treatment_fit
 
 
 def additivity(setting, departure, rng):
@@ -37,7 +37,7 @@ def exogeneity(setting, departure, rng):
 
 
 def flat_mte(setting, departure, rng):
-    return treatment_sample(rng, setting, slope=departure).flatness_test().pvalue
+    return treatment_fit(rng, setting, slope=departure).flatness_test().pvalue
 
 
 # Replications under the null, and at each departure from it.
