@@ -37,6 +37,7 @@ class Average:
     cells: Cells
     rows: Function
     factor: Array | float = 1.0
+    measure: tuple[Array, Array] | None = None  # nodes and masses of Q, if not the sample's
 
     def __call__(self, sums: Array, points: Array) -> Array:
         return by_blocks(lambda x: self.rows(x) @ sums, points, len(self.cells) // 16)
@@ -138,6 +139,7 @@ def solve_by_averaging(
             float(np.average(values[known], weights=part.weights[known])) if known.any() else 0.0
         )
     beta = pilot.solution.coefficients if model.linear else np.empty(0)
+    twin = Corrected(pilot, averages)
     return Solution(
         model,
         smoothers,
@@ -145,9 +147,10 @@ def solve_by_averaging(
         functions,
         means,
         beta,
-        Corrected(pilot, averages),
+        twin,
         unsupported=unsupported,
         level=level,
+        level_row=twin.level_row,
     )
 
 
@@ -176,6 +179,18 @@ class Corrected:
             W * weights
         )
         return W + on_sums @ self.system.tables.D.T
+
+    def level_row(self, a: int) -> Array:
+        """What partial mean a adds to its component: ȳ, and the others' means under Q."""
+        system, row = self.system, np.zeros((1, self.system.tables.size))
+        if measure := self.averages[a].measure:
+            others = [b for b in range(len(self.averages)) if b != a]
+            for b, nodes in zip(others, measure[0].T, strict=True):
+                cells = system.tables.cells[b]
+                point = cells.nodes[:1]  # it cancels, leaving the two means
+                row += system.contrast(b, point, cells.nodes, cells.mass / len(cells.index))
+                row -= system.contrast(b, point, nodes[:, None], measure[1])
+        return 1 / len(self.data) + row @ system.tables.D.T
 
     def coefficient_rows(self) -> Array:
         return self.system.coefficient_rows() @ self.system.tables.D.T

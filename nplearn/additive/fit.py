@@ -155,12 +155,17 @@ class AdditiveFit:
 
     @cached_property
     def partial_means(self) -> Components:
-        """From marginal integration or instruments: the curves g = c + m before centring."""
+        """From marginal integration or instruments: the curves g = c + m before centring.
+
+        Their bands take as given the covariates, and so the measure that is averaged over.
+        """
         if self.solution.level is None:
             raise ValueError(f"{self.method.lower()} has no partial means; use components")
-        return Components(
-            self.model, [self._curve(a, -self.solution.level) for a in range(len(self.model.terms))]
-        )
+        curves = [
+            replace(self._curve(a, -self.solution.level), uncertainty=partial(self._mean_spread, a))
+            for a in range(len(self.model.terms))
+        ]
+        return Components(self.model, curves)
 
     @cached_property
     def unsupported(self) -> pd.Series:
@@ -189,11 +194,18 @@ class AdditiveFit:
         twin = self.solution.twin
         return Spread(rows @ twin.data, twin.root(rows), degrees_of_freedom(self.model.sample, edf))
 
+    def _contrast(self, a: int, points: Array, anchor: tuple[Array, Array] | None = None) -> Array:
+        anchor = anchor or self.solution.smoothers[a].cells.measure(self.model.parts[a])
+        return self.solution.twin.contrast(a, points, *anchor)
+
     def _spread(self, a: int, points: Array) -> Spread:
-        cells = self.solution.smoothers[a].cells
-        anchor, masses = self.anchors.get(a, (cells.nodes, cells.mass / cells.mass.sum()))
-        rows = self.solution.twin.contrast(a, points, anchor, masses)
-        return self._spread_of(rows, self.edf.iloc[a] + 1)
+        return self._spread_of(self._contrast(a, points, self.anchors.get(a)), self.edf.iloc[a] + 1)
+
+    def _mean_spread(self, a: int, points: Array) -> Spread:
+        assert self.solution.level_row
+        rows = self._contrast(a, points) + self.solution.level_row(a)
+        spread, sample = self._spread_of(rows, self.edf.iloc[a] + 1), self.model.sample
+        return replace(spread, centre=spread.centre + sample.mean(sample.y))
 
     def _coefficient_spread(self, k: int) -> Spread:
         return self._spread_of(self.solution.twin.coefficient_rows()[k : k + 1])

@@ -128,7 +128,7 @@ def integrate(
         other = replace(other, degrees=own.degrees)
         integrals = [_integral(model, a, own, other, kernel, options) for a in range(len(own))]
     pilot = Pilot(model)
-    averages = [Average(integral.mean.smoother.cells, integral.rows) for integral in integrals]
+    averages = [Average(i.mean.smoother.cells, i.rows, measure=(i.nodes, i.q)) for i in integrals]
     responses = [pilot.response] * len(own)
     solution = solve_by_averaging(
         pilot,

@@ -11,7 +11,8 @@ import pandas as pd
 from nplearn.additive.equations import Equations, Operator, Sweeps
 from nplearn.additive.model import Model
 from nplearn.additive.tables import Tables
-from nplearn.core.arrays import Array, Function, chunks
+from nplearn.additive.unbinning import Unbinned, unbin
+from nplearn.core.arrays import Array, Function
 from nplearn.core.domain import Domain
 from nplearn.core.spread import error_proxies
 from nplearn.smoothing.binning import EXACT_ROWS, bin_sample
@@ -49,6 +50,7 @@ class Solution:
     converged: bool = True
     unsupported: list[Function] | None = None
     level: float | None = None  # if set, adding it to a function gives a partial mean
+    level_row: Callable[[int], Array] | None = None  # the twin's weights for that level
 
     def terms(self, X: Array) -> Array:
         """The centred smooth components at the rows of X."""
@@ -77,32 +79,6 @@ class Solution:
         return error_proxies(sample, self.residuals, sample.weights * leverage)
 
 
-def without_binning_noise(equations: Equations, solved: Sweeps) -> tuple[Array, Array, Sweeps]:
-    """Move each response to its cell's node along the fitted slopes, if that matters.
-
-    Binning adds the slope times the distance to the node to each error. That is
-    removed whenever it exceeds a twentieth of the errors' standard deviation. The result
-    is the centred response, its sums, and their solution.
-    """
-    tables, sample = equations.tables, equations.tables.model.sample
-    y, sums = tables.centred
-    slopes, noise = [], 0.0
-    for operator, block in zip(equations.operators, tables.blocks, strict=False):
-        cells, smoother = operator.smoother.cells, operator.smoother
-        slopes.append(np.nan_to_num(smoother.gradient(solved.partial_sums[block], cells.nodes)))
-        noise += (cells.mass @ (slopes[-1] * cells.widths) ** 2).sum() / 12
-    rss = len(y) * sample.mean_square(y) - equations.explained(sums, solved)
-    if noise <= rss / 400:
-        return y, sums, solved
-    y = y.copy()
-    for part, cells, slope in zip(tables.model.parts, tables.cells, slopes, strict=True):
-        for rows in chunks(len(y)):
-            own = cells.index[rows]
-            y[rows] -= (slope[own] * (part.X[rows] - cells.nodes[own])).sum(axis=1)
-    sums = tables.sums(y)
-    return y, sums, equations.solve(sums)
-
-
 @dataclass(frozen=True, eq=False)
 class System:
     """Backfitting equations together with the recipe for their operators."""
@@ -127,23 +103,24 @@ class System:
         return automatic or len(self.model.sample) > EXACT_ROWS
 
     @cached_property
-    def _data(self) -> tuple[Array, Array, Sweeps | None]:
-        if not self.is_binned:
-            return *self.tables.centred, None
-        return without_binning_noise(self.equations, self.equations.solve(self.tables.centred[1]))
+    def _data(self) -> Unbinned:
+        y, sums = self.tables.centred
+        if not (self.is_binned and self.smoothers):
+            return Unbinned(y, sums, np.zeros(len(self.smoothers)))
+        return unbin(self.equations, self.equations.solve(sums))
 
     @property
     def response(self) -> Array:
         """y, centred and freed of binning noise."""
-        return self._data[0]
+        return self._data.response
 
     @property
     def sums(self) -> Array:
-        return self._data[1]
+        return self._data.sums
 
     def solution(self, solved: Sweeps | None = None) -> Solution:
         """Each component is the local fit to its partial residuals."""
-        solved = solved or self._data[2] or self.equations.solve(self.sums)
+        solved = solved or self.equations.solve(self.sums)
         smoothers = [operator.smoother for operator in self.equations.operators]
         domains = [s.domain(*limits.T) for s, limits in zip(smoothers, self.supports, strict=True)]
         functions, means = [], []
@@ -154,9 +131,8 @@ class System:
             if len(part) <= EXACT_MEAN_ROWS // len(part.columns) ** 4:
                 means.append(float(part.mean(functions[a](part.X))))
             else:
-                means.append(
-                    float(smoother.cells.mass @ functions[a](smoother.cells.nodes)) / len(part)
-                )
+                at_nodes = smoother.cells.mass @ functions[a](smoother.cells.nodes) / len(part)
+                means.append(float(at_nodes + self._data.excess[a]))
         history = None
         if len(solved.changes):
             sweeps = pd.RangeIndex(1, len(solved.changes) + 1, name="sweep")

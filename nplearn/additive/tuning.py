@@ -1,14 +1,17 @@
 """Set up the smoothers of an additive model, choosing their bandwidths if asked to."""
 
+from dataclasses import replace
 from typing import Any
 
 from nplearn.additive.equations import Equations
 from nplearn.additive.model import Model
-from nplearn.additive.solution import MakeOperator, System, without_binning_noise
+from nplearn.additive.solution import MakeOperator, System
 from nplearn.additive.tables import Tables
+from nplearn.additive.unbinning import binning_noise, unbin
 from nplearn.core.arrays import Array
 from nplearn.core.cautions import check_option
-from nplearn.smoothing.binning import coarse_cells, even_scales, fine_cells
+from nplearn.core.sample import Sample
+from nplearn.smoothing.binning import Cells, coarse_cells, even_scales, fine_cells, resolving_cells
 from nplearn.smoothing.criterion import Evidence, noises_of
 from nplearn.smoothing.kernels import Kernel
 from nplearn.smoothing.selection import Chooser
@@ -16,6 +19,7 @@ from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
 ROUNDS = 3
+MOST_BINS = 4_000  # over all the terms, as ordinary backfitting has an unknown for each
 
 
 def set_up(
@@ -46,13 +50,17 @@ def set_up(
         own = bandwidth.select(part.names)
         window = Window(part.columns, own, kernel)
         if own.degrees:
-            cells = coarse_cells(part, even_scales(part))
+            cells = _resolved(model, part, window, coarse_cells(part, even_scales(part)))
         else:
             cells = fine_cells(part, window, 10 if len(own) == 1 else 2.5)
         smoothers.append(
             Smoother(window, cells, (own.degrees or [1])[0] if degree == "auto" else degree)
         )
     return System(Tables(model, [s.cells for s in smoothers]), smoothers, supports, make_operator)
+
+
+def _resolved(model: Model, part: Sample, window: Window, coarse: Cells) -> Cells:
+    return resolving_cells(part, window, coarse, min(MOST_BINS // len(model.terms), 1_000))
 
 
 def _choose(
@@ -76,13 +84,16 @@ def _choose(
     for round_ in range(ROUNDS):
         equations = Equations(tables, list(map(make_operator, smoothers, supports)))
         solved = equations.solve(sums)
-        if round_ == 1:
-            y, sums, solved = without_binning_noise(equations, solved)
+        rss = n * sample.mean_square(y) - equations.explained(sums, solved)
+        if round_ == 1 and binning_noise(equations, solved) > rss / 400:
+            # Binning noise past a twentieth of the errors' size would sway the choice.
+            y = unbin(equations, solved).response
+            solved = equations.solve(sums := tables.sums(y))
+            rss = n * sample.mean_square(y) - equations.explained(sums, solved)
         values = solved.values
         if round_ != 1 or sample.groups is not None:
             noises = noises_of(sample, tables.cells, None if variance else tables.less(y, values))
         df = [s.own_weight() @ s.cells.mass - 1 for s in smoothers]
-        rss = n * sample.mean_square(y) - equations.explained(sums, solved)
         for a, (cells, block) in enumerate(zip(tables.cells, tables.blocks, strict=False)):
             # The partial residuals are the residuals with this term's own fit put back.
             partial, own = solved.partial_sums[block], values[block]
@@ -95,4 +106,10 @@ def _choose(
                 variance=variance,
             )
             smoothers[a] = choosers[a](evidence)
+    final = [
+        _resolved(model, p, s.window, s.cells) for p, s in zip(model.parts, smoothers, strict=True)
+    ]
+    if final != tables.cells:
+        smoothers = [replace(s, cells=cells) for s, cells in zip(smoothers, final, strict=True)]
+        tables = Tables(model, final)
     return System(tables, smoothers, supports, make_operator)

@@ -42,9 +42,9 @@ def blocks(rows: int, columns: int, entries: int = BLOCK_ENTRIES) -> Iterable[sl
     return progress_bar(slices, len(slices), "kernel sums")
 
 
-def chunks(n: int) -> list[slice]:
+def chunks(n: int, size: int = CHUNK_ROWS) -> list[slice]:
     """Slices for one pass over n rows whose temporary arrays stay in the cache."""
-    return [slice(start, start + CHUNK_ROWS) for start in range(0, n, CHUNK_ROWS)]
+    return [slice(start, start + size) for start in range(0, n, size)]
 
 
 def by_blocks(function: Function, points: Array, columns: int) -> Array:

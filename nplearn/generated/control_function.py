@@ -8,13 +8,14 @@ import numpy as np
 
 from nplearn.additive.fit import DOUBTFUL
 from nplearn.additive.hypotheses import component_is
-from nplearn.core.arrays import Array, Data, Seed
+from nplearn.core.arrays import Array, Data, Function, Seed
 from nplearn.core.cautions import SupportWarning, check_option, warn
 from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import HypothesisTest
 from nplearn.core.sample import Sample
+from nplearn.generated.rank_scale import RankScale
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import additive_terms
 from nplearn.generated.stages import Stages
@@ -31,8 +32,11 @@ from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.smoothing.distribution import mid_ranks
 
 
+@dataclass(frozen=True, eq=False)
 class Separable(Solved):
     """μ and λ. As E e = 0, λ is centred and μ takes the intercept."""
+
+    scale: Function = np.asarray  # from the control to the argument of its component
 
     @property
     def _components(self) -> Any:
@@ -50,7 +54,7 @@ class Separable(Solved):
 
     def control_function(self, v: Array) -> Array:
         if self.pilot is None:
-            return self._components[CONTROL].evaluate(v)
+            return self._components[CONTROL].evaluate(self.scale(v))
         X = self.pilot.sample.X
         nodes = X[
             np.argsort(X[:, 0], kind="stable")[np.linspace(0, len(X) - 1, 62)[1:-1].astype(int)],
@@ -85,14 +89,16 @@ class Separable(Solved):
 
 
 def solve(
-    triangle: Triangle, method: str, degree: Any, sample: Sample, stages: Stages
+    triangle: Triangle, method: str, degree: Any, automatic: bool, sample: Sample, stages: Stages
 ) -> Separable:
     first, v = triangle.generate(sample, stages)
-    model = triangle.second_model(
-        sample, v, (sample.names[0], triangle.joint) if triangle.joint else ()
-    )
+    rescale = automatic and triangle.control == "rank" and method == "backfitting"
+    scale: Function = RankScale.of(first.residuals) if first and rescale else np.asarray
+    pair = (sample.names[0], triangle.joint) if triangle.joint else ()
+    model = triangle.second_model(sample, scale(v), pair)
     if method == "backfitting":
-        return Separable(sample, triangle, first, v, stages.additive("second", model, degree), None)
+        fit = stages.additive("second", model, degree)
+        return Separable(sample, triangle, first, v, fit, None, scale)
     additive = (
         stages.additive("covariates", model) if triangle.has_other_covariates(sample) else None
     )
@@ -208,7 +214,8 @@ def control_function(
         Continuous covariates or instruments that enter as straight lines.
     control : {"residual", "rank"} or array_like
         V as the first-stage residual; as the conditional rank of x, which allows the
-        spread of x to depend on Z; or known values, which gives the oracle.
+        spread of x to depend on Z; or known values, which gives the oracle. With automatic
+        bandwidths, backfitting smooths a rank in the units of the residual.
     method : {"backfitting", "integration"}
         Smooth backfitting, or marginal integration of a kernel regression over V.
     degree, bandwidth
@@ -247,7 +254,8 @@ def control_function(
         groups=groups,
         missing=missing,
     )
-    refits = Refits(partial(solve, triangle, method, degree), sample, stages, draws, rng, n_jobs)
+    solver = partial(solve, triangle, method, degree, is_automatic(bandwidth))
+    refits = Refits(solver, sample, stages, draws, rng, n_jobs)
     v = refits.solved.generated[:, None]
     curves = {
         "structural": structural_curve(refits, {}),

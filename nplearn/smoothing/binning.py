@@ -13,6 +13,7 @@ from nplearn.smoothing.window import Window
 
 ROUNDING = 0.5 + 1e-5  # the excess keeps round numbers off the edges of bins
 QUANTILE_ROWS = 100_000
+RESOLUTION = 4  # cells in one automatic bandwidth, at the least
 EXACT_ROWS = 2_000  # with a numeric bandwidth, samples this small are never binned
 
 
@@ -37,6 +38,18 @@ class Cells:
         if values.ndim == 1:
             return _totals(self.index, values, len(self))
         return self.indicator().T @ values
+
+    def measure(self, sample: Sample) -> tuple[Array, Array]:
+        """Points and masses that average a smooth function as the sample would.
+
+        In one column, each cell gives two points with its members' mean and variance.
+        """
+        shares = self.mass / self.mass.sum()
+        if self.nodes.shape[1] > 1 or len(self) == len(sample):
+            return self.nodes, shares
+        squares = sample.weights * (sample.X[:, 0] - self.nodes[self.index, 0]) ** 2
+        sd = np.sqrt(self.sums(squares) / self.mass)[:, None]
+        return np.vstack([self.nodes - sd, self.nodes + sd]), np.tile(shares / 2, 2)
 
     def indicator(self) -> sparse.csr_array:
         """The (n, B) matrix with a one where an observation is in a cell."""
@@ -123,13 +136,28 @@ def coarse_cells(
     """Cells few enough to try many bandwidths on. They depend on the data alone."""
     k = sum(not column.levels for column in sample.columns)
     if not count:
-        line = max(80, round(17 * len(sample) ** (1 / 6)))
+        line = _line_bins(len(sample))
         count = line if k <= 1 else min(round(6.3 * len(sample) ** (1 / 6)), 32) if k == 2 else 14
     cells = bin_sample(sample, scales, np.empty(0), count)
     while len(cells) > most and count > 2 and len(sample.columns) > 1:
         count = int(0.8 * count)
         cells = bin_sample(sample, scales, np.empty(0), count)
     return cells
+
+
+def resolving_cells(sample: Sample, window: Window, coarse: Cells, most: int) -> Cells:
+    """The coarse cells of one column, or up to ``most`` if they are too wide for the window."""
+    if len(window.columns) > 1:
+        return coarse
+    widths = (coarse.widths * window.bandwidth.scales[0].slope(coarse.nodes))[:, 0]
+    excess = RESOLUTION * np.sqrt(np.average(widths**2, weights=coarse.mass)) / window.reach[0]
+    bins = _line_bins(len(sample))
+    count = min(int(excess * bins), most)
+    return coarse_cells(sample, even_scales(sample), count) if count > bins else coarse
+
+
+def _line_bins(n: int) -> int:
+    return max(80, round(17 * n ** (1 / 6)))
 
 
 def fine_cells(sample: Sample, window: Window, per_reach: float = 0) -> Cells:

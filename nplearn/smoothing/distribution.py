@@ -1,19 +1,21 @@
 """The conditional distribution function, and the conditional rank."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from nplearn.core.arrays import Array, Data, by_blocks
+from nplearn.core.arrays import Array, Data, Function, by_blocks
 from nplearn.core.cautions import SupportWarning, check_between, check_count, check_option, warn
+from nplearn.core.curve import Curve
 from nplearn.core.inputs import encode_points
 from nplearn.core.sample import Sample, read_sample
 from nplearn.smoothing.bandwidth import Bandwidth, is_automatic, read_bandwidth
 from nplearn.smoothing.binning import EXACT_ROWS, fine_cells
 from nplearn.smoothing.kernels import KERNELS, Kernel, kernel_named
+from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.regression import choose_window
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
@@ -57,15 +59,26 @@ class ConditionalDistribution:
             )
         return F.reshape(values.shape)
 
+    def at(self, y: float) -> Curve:
+        """P(Y ≤ y | X = x) as a :class:`Curve` of x, with bands."""
+        check_between("y", y, -np.inf, np.inf)
+        below = self._below(np.array([y]), tie=1.0)[0]
+        label = f"P({self.sample.response} ≤ {y:g})"
+        curve = LocalFit(self.sample.explaining(below, label), self.smoother).curve
+        return replace(curve, function=partial(_as_probability, curve.function), gradient=None)
+
+    def _below(self, y: Array, tie: float) -> Array:
+        """1{Y_i ≤ y} or its smooth version, with a row for each y."""
+        excess = y[:, None] - self.sample.y
+        if self.smoothing:
+            return self.smoother.window.kernel.cdf(excess / self.smoothing)
+        return np.heaviside(excess, tie)
+
     def _at(self, y: Array, points: Array, tie: float) -> Array:
         sample, index = self.sample, self.smoother.cells.index
 
         def block(rows: Array) -> Array:
-            excess = y[rows, None] - sample.y
-            if self.smoothing:
-                below = self.smoother.window.kernel.cdf(excess / self.smoothing)
-            else:
-                below = np.heaviside(excess, tie)
+            below = self._below(y[rows], tie)
             return (self.smoother.rows(points[rows])[:, index] * below) @ sample.weights
 
         return np.clip(by_blocks(block, np.arange(len(y)), len(sample)), 0, 1)
@@ -87,6 +100,10 @@ class ConditionalDistribution:
         within = (position * len(sample) / Y_BINS - (counts.cumsum() - counts)[bins]) / counts[bins]
         F = shares.cumsum(axis=1)[cells.index, bins] - (1 - within) * shares[cells.index, bins]
         return np.clip(F, 0, 1)
+
+
+def _as_probability(function: Function, points: Array) -> Array:
+    return np.clip(function(points), 0, 1)
 
 
 def fit_distribution(
@@ -117,6 +134,7 @@ def conditional_cdf(
     smoothing: float = 0.0,
     kernel: str = "gaussian",
     weights: Data = None,
+    groups: Data = None,
     missing: str = "raise",
 ) -> ConditionalDistribution:
     """Estimate F(y | x) by smoothing the indicator 1{Y_i ≤ y} on X_i.
@@ -131,7 +149,7 @@ def conditional_cdf(
     smoothing : float
         If positive, the indicator becomes the kernel's distribution function with this
         bandwidth, in the units of y.
-    X, y, kernel, weights, missing
+    X, y, kernel, weights, groups, missing
         As in :func:`local_polynomial`.
 
     Examples
@@ -145,6 +163,11 @@ def conditional_cdf(
     check_count("degree", degree, 0, 1)
     check_between("smoothing", smoothing, 0, np.inf)
     sample = read_sample(
-        {"X": X}, y, weights=weights, missing=missing, two_valued=is_automatic(bandwidth)
+        {"X": X},
+        y,
+        weights=weights,
+        groups=groups,
+        missing=missing,
+        two_valued=is_automatic(bandwidth),
     )
     return fit_distribution(sample, degree, bandwidth, kernel_named(kernel), smoothing)

@@ -14,6 +14,7 @@ import pandas as pd
 
 from tests.benchmarks import (
     accuracy,
+    binning,
     coverage,
     generated_accuracy,
     generated_coverage,
@@ -30,6 +31,7 @@ PARTS = {
     "generated-coverage": partial(generated_coverage.rows, generated_coverage.MAIN),
     "other-coverage": partial(generated_coverage.rows, generated_coverage.OTHERS),
     "rejection": rejection.rows,
+    "binning": binning.rows,
     "speed": speed.rows,
     "sliders": speed.slider_rows,
 }

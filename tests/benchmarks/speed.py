@@ -52,11 +52,11 @@ def peer_seconds(peer, task, sample):
     return np.nan if found is None else found["seconds"].item()
 
 
-def additive(estimator, n, d, peer=None, task=None):
-    sample = designs.additive("bounded", n, d=d)
+def additive(estimator, n, d, peer=None, task=None, design="bounded"):
+    sample = designs.additive(design, n, d=d)
     theirs = peer_seconds(peer, task, sample) if peer else np.nan
     return row(
-        estimator.__name__,
+        estimator.__name__ + f", {design}" * (design != "bounded"),
         n,
         d,
         lambda: estimator(sample.X, sample.y).components,
@@ -125,6 +125,8 @@ def rows():
     with threadpool_limits(1):
         for n in 10**3, 10**4, 10**5, 10**6:
             yield additive(npl.smooth_backfitting, n, 5, "mgcv", "bam")
+        for design in "normal", "skewed":
+            yield additive(npl.smooth_backfitting, 10**6, 5, "mgcv", "bam", design)
         yield additive(npl.smooth_backfitting, 10**7, 5)
         yield additive(npl.smooth_backfitting, 10**5, 20, "mgcv", "bam")
         yield additive(npl.smooth_backfitting, 10**4, 5, "mgcv", "gam")
