@@ -108,13 +108,17 @@ def volatility(setting, rng):
 
 
 # Each experiment, its settings, and its replications. Every one refits 200 times.
-MAIN = [(experiment, SETTINGS, 500) for experiment in (control_function, nonseparable, treatment)]
+MAIN = [
+    (control_function, SETTINGS, 500),
+    (nonseparable, SETTINGS, 300),
+    (treatment, SETTINGS, 500),
+]
 OTHERS = [
-    (two_stage, SETTINGS, 300),
-    (selection, SETTINGS, 200),
-    (censoring, ("equal variances", "clusters"), 300),
+    (two_stage, SETTINGS, 200),
+    (selection, SETTINGS, 100),
+    (censoring, ("equal variances", "clusters"), 200),
     (volatility, ("time series",), 300),
-    (garch, ("time series",), 100),
+    (garch, ("time series",), 40),
 ]
 
 

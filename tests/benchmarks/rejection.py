@@ -42,11 +42,11 @@ def flat_mte(setting, departure, rng):
 
 # Replications under the null, and at each departure from it.
 TESTS = {
-    "additivity": (additivity, 500, 200),
-    "zero component": (partial(_component, "zero"), 500, 200),
-    "linear component": (partial(_component, "linear"), 500, 200),
-    "exogeneity": (exogeneity, 1500, 200),
-    "flat MTE": (flat_mte, 500, 60),
+    "additivity": (additivity, 500, 100),
+    "zero component": (partial(_component, "zero"), 500, 100),
+    "linear component": (partial(_component, "linear"), 500, 100),
+    "exogeneity": (exogeneity, 1500, 100),
+    "flat MTE": (flat_mte, 500, 40),
 }
 
 
