@@ -19,6 +19,7 @@ from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
 ROUNDS = 3
+MANY_ROWS = 200_000
 MOST_BINS = 4_000  # over all the terms, as ordinary backfitting has an unknown for each
 
 
@@ -85,14 +86,16 @@ def _choose(
         equations = Equations(tables, list(map(make_operator, smoothers, supports)))
         solved = equations.solve(sums)
         rss = n * sample.mean_square(y) - equations.explained(sums, solved)
-        if round_ == 1 and binning_noise(equations, solved) > rss / 400:
-            # Binning noise past a twentieth of the errors' size would sway the choice.
+        if round_ == 1 and binning_noise(equations, solved) > rss / 10:
+            # With so little real noise, that of binning would sway the choice.
             y = unbin(equations, solved).response
             solved = equations.solve(sums := tables.sums(y))
             rss = n * sample.mean_square(y) - equations.explained(sums, solved)
         values = solved.values
+        # Judging the noise takes a pass over the rows; with very many, it waits for the end.
         if round_ != 1 or sample.groups is not None:
-            noises = noises_of(sample, tables.cells, None if variance else tables.less(y, values))
+            judged = not variance and (n <= MANY_ROWS or round_ == 2 or sample.groups is not None)
+            noises = noises_of(sample, tables.cells, tables.less(y, values) if judged else None)
         df = [s.own_weight() @ s.cells.mass - 1 for s in smoothers]
         for a, (cells, block) in enumerate(zip(tables.cells, tables.blocks, strict=False)):
             # The partial residuals are the residuals with this term's own fit put back.

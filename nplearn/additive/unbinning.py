@@ -61,7 +61,7 @@ def unbin(equations: Equations, solved: Sweeps) -> Unbinned:
     ]
     y, excess = tables.centred[0].copy(), np.zeros(len(terms))
     sums, moments = np.zeros((2, tables.size))
-    for rows in chunks(len(y), CHUNK_ROWS // max(len(terms), 1)):
+    for rows in chunks(len(y), 2 * CHUNK_ROWS // max(len(terms), 2)):
         w = sample.weights[rows].copy()
         fit, places = tables.Q[rows] @ solved.values[tables.blocks[-1]], []
         for a, (part, cells, block) in enumerate(terms):

@@ -12,7 +12,7 @@ from nplearn.smoothing.scales import Scale, even_scale
 from nplearn.smoothing.window import Window
 
 ROUNDING = 0.5 + 1e-5  # the excess keeps round numbers off the edges of bins
-QUANTILE_ROWS = 100_000
+QUANTILE_ROWS = 50_000
 RESOLUTION = 4  # cells in one automatic bandwidth, at the least
 EXACT_ROWS = 2_000  # with a numeric bandwidth, samples this small are never binned
 
@@ -110,22 +110,24 @@ def bin_sample(sample: Sample, scales: tuple[Scale, ...], widths: Array, count: 
 
 
 def _renumber(code: Array, size: int) -> tuple[Array, Array]:
-    """Number the occupied cells 0, 1, ..., keeping their order, and count their rows."""
+    """Number the occupied cells 0, 1, ... in their order, in place, and count their rows."""
     if size > 4 * len(code) + 10_000:
         _, index, counts = np.unique(code, return_inverse=True, return_counts=True)
         return index, counts.astype(float)
     counts = _totals(code, None, size)
     number = ((counts > 0).cumsum() - 1).astype(code.dtype)
-    return (code if counts.all() else number[code]), counts[counts > 0]
+    for rows in chunks(0 if counts.all() else len(code)):
+        code[rows] = number.take(code[rows])
+    return code, counts[counts > 0]
 
 
 def even_scales(sample: Sample) -> tuple[Scale, ...]:
     """The even scale of each continuous column."""
     X = sample.X
-    if len(X) > 2 * QUANTILE_ROWS:
+    if len(X) > 4 * QUANTILE_ROWS:
         # Sorting is the one step that is not linear in n, and a scale needs only rough quantiles.
-        rows = np.random.default_rng(0).integers(len(X), size=QUANTILE_ROWS)
-        X = np.vstack([X[rows], sample.limits.T])
+        rows = np.sort(np.random.default_rng(0).integers(len(X), size=QUANTILE_ROWS))
+        X = np.hstack([X.T.take(rows, axis=1), sample.limits]).T
     pairs = zip(sample.columns, X.T, strict=True)
     return tuple(Scale() if column.levels else even_scale(x) for column, x in pairs)
 
