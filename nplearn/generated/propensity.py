@@ -75,6 +75,14 @@ class Participation:
         exogenous = exogenous.explaining(sample.X[:, 0], sample.names[0])
         return Model(exogenous, ()) if self.kind == "probit" else layout(exogenous, self.linear)
 
+    def facts(self, support: tuple[float, float], tolerance: float) -> dict[str, str]:
+        """The summary's lines on the first stage and the propensities that it reaches."""
+        return {
+            "first stage": "additive probit" if self.kind == "additive" else self.kind,
+            "support": "[{:.2f}, {:.2f}]".format(*support),
+            "tolerance": f"within {tolerance:g} of 0 or 1",
+        }
+
     def generate(self, sample: Sample, stages: Stages) -> tuple[Regression | None, Array]:
         """The first stage, and the propensity."""
         if self.kind == "given":

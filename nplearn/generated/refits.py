@@ -1,7 +1,7 @@
 """Uncertainty that includes the first stage, from refitting every stage on resamples."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -90,7 +90,16 @@ class Refits:
 
     def df(self, edf: float | None = None) -> float:
         """Degrees of freedom of a variance that is estimated from the data, and then by draws."""
-        return 1 / (1 / degrees_of_freedom(self.sample, edf) + 1 / (self.draws - 1))
+        # Overlapping blocks tell as much about a variance as half again as many separate ones.
+        blocks = self.block / (1.5 * len(self.sample)) if self.block else 0
+        return 1 / (1 / degrees_of_freedom(self.sample, edf) + blocks + 1 / (self.draws - 1))
+
+    @property
+    def _share_drawn(self) -> float:
+        """Drawing from G clusters or blocks gives only (G - 1) / G of the variance."""
+        if (groups := self.sample.groups) is not None:
+            return float(groups.max() / (groups.max() + 1))
+        return 1 - (self.block or 0) / len(self.sample)
 
     def _root(self, number: int) -> Array:
         if number >= len(self._roots):
@@ -98,9 +107,7 @@ class Refits:
             replicate = _Replicate(self.solve, self.sample, self.stages.twin(), pending)
             resampler = Resampler(len(self.sample), self.sample.groups, self.block)
             done = resample(replicate, resampler, self.draws, self.seed, self.n_jobs).values
-            # Drawing G clusters gives (G - 1) / G of the variance, which matters if they are few.
-            groups = self.sample.groups
-            divisor = (len(done) - 1) * (1 if groups is None else groups.max() / (groups.max() + 1))
+            divisor = (len(done) - 1) * self._share_drawn
             for values in map(np.array, zip(*done, strict=True)):
                 self._roots.append((values - values.mean(axis=0)).T / np.sqrt(divisor))
         return self._roots[number]
@@ -124,11 +131,9 @@ class Refits:
         observed: Array | None = None,
     ) -> Curve:
         """The curve ``target(solved, points)``."""
-        curve = Curve(partial(target, self.solved), columns, domain, label, observed=observed)
+        curve = Curve(partial(target, self.solved), columns, domain, label)
         if np.isnan(domain.low).any():
-            return Curve(
-                curve.function, columns, domain, label, uncertainty=partial(self._spread, -1)
-            )
+            return replace(curve, uncertainty=partial(self._spread, -1))
         size = {1: 24, 2: 8}.get(len(columns), 4)
         axes = []
         for j, (low, high) in enumerate(zip(domain.low, domain.high, strict=True)):
@@ -141,15 +146,8 @@ class Refits:
                 )
             axes.append(axis)
         self._targets.append((target, axes))
-        return Curve(
-            curve.function,
-            columns,
-            domain,
-            label,
-            None,
-            partial(self._spread, len(self._targets) - 1),
-            observed,
-        )
+        spread = partial(self._spread, len(self._targets) - 1)
+        return replace(curve, uncertainty=spread, observed=observed)
 
     def estimate(self, target: Target, label: str, reason: str | None = None) -> Estimate:
         """The number ``target(solved)``; NaN if there is a reason why it is not identified."""

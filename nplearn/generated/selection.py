@@ -171,10 +171,5 @@ def sample_selection(
         else f"the propensity reaches only {high:.2f}, so no group is free of selection"
     )
     estimates["intercept"] = refits.estimate(Selected.intercept, "intercept", reason)
-    facts = {
-        "selected": int(sample.X[:, 0].sum()),
-        "first stage": {"additive": "additive probit"}.get(participation.kind, participation.kind),
-        "support": f"[{low:.2f}, {high:.2f}]",
-        "tolerance": f"within {tolerance:g} of 0 or 1",
-    }
+    facts = {"selected": int(sample.X[:, 0].sum()), **participation.facts((low, high), tolerance)}
     return SelectionFit("Sample selection", refits, strength, curves, estimates, facts)

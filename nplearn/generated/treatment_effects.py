@@ -265,9 +265,7 @@ def marginal_treatment_effect(
         estimates[f"gain from {name}"] = refits.estimate(partial(_gain, name), f"gain from {name}")
     facts = {
         "method": "local IV" if method == "local-iv" else "generalized Roy",
-        "first stage": {"additive": "additive probit"}.get(participation.kind, participation.kind),
-        "support": "[{:.2f}, {:.2f}]".format(*mte.support),
-        "tolerance": f"within {tolerance:g} of 0 or 1",
+        **participation.facts(mte.support, tolerance),
     }
     if sample.roles["covariates"]:
         facts["s.d. of P beyond covariates"] = (

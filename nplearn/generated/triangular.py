@@ -133,7 +133,7 @@ def read_triangle(
     stages = Stages({"first": options["first_bandwidth"], "second": options["bandwidth"]})
     count = len(sample.roles["covariates"])
     joint = None
-    if count or options["joint"] not in ("auto", None):
+    if options["joint"] is not None and (count or options["joint"] != "auto"):
         v = triangle.generate(sample, Stages(stages.given))[1]
         joint = settle_joint(
             options["joint"], triangle.second_model(sample, v), list(range(1, count + 1))

@@ -45,6 +45,7 @@ class Dynamics:
 
     generated: Array
     fits: tuple[LocalFit, LocalFit]
+    floor: float  # of the squared diffusion
     first: None = None
 
     @property
@@ -55,7 +56,7 @@ class Dynamics:
         return self.fits[0].curve.evaluate(v)
 
     def squared_diffusion(self, v: Array) -> Array:
-        return np.maximum(self.fits[1].curve.evaluate(v), 0)
+        return np.maximum(self.fits[1].curve.evaluate(v), self.floor)
 
     def mean_reversion(self) -> float:
         """Minus the slope of a straight line through the drift."""
@@ -73,7 +74,8 @@ def solve(sample: Sample, stages: Stages) -> Dynamics:
         return stages.local(stage, weighted, 1, precision=True)
 
     drift, diffusion = (smooth("drift", sample.y, 2), smooth("diffusion", sample.X[:, 1], 4))
-    return Dynamics(sample.X[:, 0], (drift, diffusion))
+    # Cutting the bootstrap's draws off at zero would narrow the band just where it is too low.
+    return Dynamics(v, (drift, diffusion), -np.inf if stages.is_twin else 0.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

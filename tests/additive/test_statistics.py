@@ -90,3 +90,21 @@ def test_quadratic_work_past_the_limit_is_refused(estimator):
 def test_two_covariates_have_no_limit_on_rows(estimator):
     sample = designs.additive("bounded", 100_000, d=2)
     assert sample.error(estimator(sample.X, sample.y)) < 2e-4
+
+
+@pytest.mark.parametrize("measure", ["empirical", (0.6, 0.9), "instrumental"])
+def test_the_band_of_a_partial_mean_is_about_the_truth_under_its_measure(measure):
+    at = np.linspace(0.1, 0.9, 5)
+
+    def standardised_errors(rng):
+        X = rng.uniform(size=(400, 2))
+        y = 5 + np.sin(4 * X[:, 0]) + 3 * X[:, 1] ** 2 + 0.3 * rng.normal(size=400)
+        if measure == "instrumental":
+            fit = npl.instrumental(X, y)
+        else:
+            fit = npl.marginal_integration(X, y, measure=measure)
+        other = np.mean(3 * X[:, 1] ** 2) if isinstance(measure, str) else (0.9**3 - 0.6**3) / 0.3
+        spread = fit.partial_means[0].spread(at[:, None])
+        return (spread.centre - 5 - np.sin(4 * at) - other) / spread.std_error
+
+    assert 0.8 < np.sqrt(np.mean(course.monte_carlo(standardised_errors, 20) ** 2)) < 1.25

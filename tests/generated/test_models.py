@@ -9,7 +9,10 @@ from scipy.special import ndtr
 
 import nplearn as npl
 from nplearn import course
+from nplearn.core.sample import read_sample
 from nplearn.course import designs
+from nplearn.generated.refits import Refits
+from nplearn.generated.stages import Stages
 from tests.benchmarks import generated_accuracy as accuracy
 
 V = np.linspace(0.2, 0.8, 7)
@@ -323,3 +326,26 @@ def test_in_a_gap_between_propensities_the_mte_is_nan_but_its_mean_is_known():
     with pytest.warns(npl.IdentificationWarning, match=r"less \(0.25, 0.75\)"):
         assert np.isnan(fit.mte([0.1, 0.5, 0.9])).tolist() == [False, True, False]
     assert_allclose(fit.ate.value, 1, atol=0.06)
+
+
+def test_a_rank_control_does_not_lean_towards_least_squares():
+    """Least squares finds a slope near 0, and a λ that is straight in the rank near 0.8."""
+
+    def gap(rng):
+        z, v, e = rng.normal(size=(3, 500))
+        x = 0.3 * z + 0.66 * v
+        rank, residual = (
+            npl.control_function(x, x - v + e, instruments=z, control=control).average_derivative
+            for control in ("rank", "residual")
+        )
+        return rank - residual
+
+    assert abs(course.monte_carlo(gap, 10).mean()) < 0.06
+
+
+def test_the_bootstrap_of_few_clusters_gives_the_standard_error_of_their_mean():
+    y = np.random.default_rng(0).normal(size=(5, 10))
+    sample = read_sample({"X": np.arange(50.0)}, y.ravel(), groups=np.arange(50) // 10)
+    refits = Refits(lambda rows, stages: rows.y.mean(), sample, Stages(), 2_000, 0, None)
+    expected = y.mean(axis=1).std(ddof=1) / 5**0.5
+    assert_allclose(refits.estimate(float, "mean").std_error, expected, rtol=0.04)

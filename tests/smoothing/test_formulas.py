@@ -180,3 +180,13 @@ def test_a_density_of_rounded_data_has_one_peak():
     years = np.round(RNG.normal(12, 2, 20_000))
     density = npl.kde(years)(np.linspace(8, 16, 200))
     assert (np.diff(np.sign(np.diff(density))) != 0).sum() == 1
+
+
+def test_a_conditional_probability_is_the_smooth_of_an_indicator():
+    rng, at = np.random.default_rng(0), np.array([0.2, 0.5, 0.8])
+    x = rng.uniform(size=400)
+    y, options = x + rng.normal(size=400), {"bandwidth": 0.1, "groups": np.arange(400) % 20}
+    F = npl.conditional_cdf(x, y, **options)
+    smooth = npl.local_polynomial(x, y <= 0.5, degree=0, **options).curve
+    assert_allclose(F.at(0.5)(at), F(0.5, at))
+    assert_allclose(F.at(0.5).band(at), smooth.band(at))
