@@ -83,14 +83,14 @@ def own_bandwidths(model: Model, bandwidth: Any, degree: int, kernel: Kernel) ->
     )
 
 
-def joint_cells(model: Model, window: Window, per_reach: float) -> Cells:
-    """Cells in all the columns of ``window`` at once."""
+def joint_cells(model: Model, window: Window, per_reach: float, lean: Array | float = 1.0) -> Cells:
+    """Cells in all the columns of ``window`` at once, ``lean`` times as fine in each."""
     sample = model.sample.select(model.sample.positions(window.bandwidth.names))
-    cells = fine_cells(sample, window, per_reach if len(window.columns) > 1 else 0)
+    cells = fine_cells(sample, window, lean * per_reach if len(window.columns) > 1 else 0)
     # In two or three dimensions, wider cells bound the work at any n.
     while len(cells) > ENOUGH_CELLS and per_reach > 2 and 1 < len(window.columns) < 4:
         per_reach *= 0.7
-        cells = fine_cells(sample, window, per_reach)
+        cells = fine_cells(sample, window, lean * per_reach)
     if len(cells) > MAX_CELLS:
         raise ValueError(
             f"this estimator's work grows as the square of the {len(cells):,} distinct cells that "

@@ -34,7 +34,9 @@ KnownDensity = Callable[[Array, list[int]], Array]
 
 def estimated_densities(model: Model, pilot: Window) -> tuple[Array, Array]:
     """f_a and the conditional density f / f_{-a} at each observation, both (n, d)."""
-    cells = joint_cells(model, pilot, 3)
+    # Binning adds a share of the smoothing bias, and numeric bandwidths leave all of that in.
+    finer = not pilot.bandwidth.automatic and len(pilot.columns) <= 3
+    cells = joint_cells(model, pilot, 6 if finer else 3)
     d, shares = len(pilot.columns), cells.mass / cells.mass.sum()
     factors = [pilot.select([a]) for a in range(d)]
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nplearn.additive.averaging import (
+    ENOUGH_CELLS,
     Average,
     Pilot,
     joint_cells,
@@ -80,9 +81,10 @@ def _integral(
         [own.select(model.parts[a].names), *(other.select([name]) for name in others.names)]
     )
     window = Window(model.sample.select([first, *rest]).columns, bandwidth, kernel)
-    mean = PartialMean(
-        Smoother(window, joint_cells(model, window, 5), options.degree), 1, options.other_degree
-    )
+    # When cells are rationed, they do most good in the direction that is not averaged out.
+    rationed = len(rest) == 1 and len(model.sample) > ENOUGH_CELLS
+    cells = joint_cells(model, window, 5, np.array([1.6, 1 / 1.6]) if rationed else 1.0)
+    mean = PartialMean(Smoother(window, cells, options.degree), 1, options.other_degree)
     nodes, q = nodes_and_masses(options.measure, model.sample.X[:, first], others, mean)
     return Integral(mean, nodes, q, options.internal)
 

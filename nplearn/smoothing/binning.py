@@ -162,11 +162,12 @@ def _line_bins(n: int) -> int:
     return max(80, round(17 * n ** (1 / 6)))
 
 
-def fine_cells(sample: Sample, window: Window, per_reach: float = 0) -> Cells:
+def fine_cells(sample: Sample, window: Window, per_reach: Array | float = 0) -> Cells:
     """Cells so much narrower than the window that binning does not show."""
     if len(sample) <= EXACT_ROWS and not window.bandwidth.automatic:
         return single_cells(sample)
-    per_reach = per_reach or (30 if len(window.continuous) == 1 else 5)
+    if not np.any(per_reach):
+        per_reach = 30 if len(window.continuous) == 1 else 5
     placed = window.place(sample.X)
     # A window wider than the data still needs cells that resolve them.
     widths = np.minimum(window.reach, placed.std(axis=0) / 2) / per_reach

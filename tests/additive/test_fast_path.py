@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import nplearn as npl
 from nplearn.additive import equations
@@ -50,3 +51,21 @@ def test_bins_refined_for_a_narrow_window_come_back_with_the_bandwidth():
     narrow, wide = (len(smoother.cells) for smoother in fit.solution.smoothers)
     assert narrow > 2 * wide
     assert_allclose(npl.smooth_backfitting(X, y, bandwidth=fit.bandwidth).fitted, fit.fitted)
+
+
+@pytest.mark.parametrize("n", [2_000, 2_001])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_averaging_estimators_keep_to_their_formulas_across_the_switch(shape, n):
+    rng, h = np.random.default_rng(0), 0.3
+    X = SHAPES[shape](0.7 * rng.normal(size=(n, 2)))
+    y = np.sin(2 * X[:, 0]) + np.tanh(X[:, 1]) + 0.5 * rng.normal(size=n)
+    y, at = y - y.mean(), np.quantile(X[:, 0], [0.1, 0.3, 0.7, 0.9], method="lower")
+    K = stats.norm.pdf(at[:, None], X[:, 0], h)
+    K1, K2 = (stats.norm.pdf(x[:, None], x, h) for x in X.T)
+    literal = {
+        npl.marginal_integration: K * (1 / (K @ K2) @ K2) / n,
+        npl.instrumental: K * K2.sum(axis=1) / (K1 * K2).sum(axis=1) / n,
+    }
+    for estimator, W in literal.items():
+        error = estimator(X, y, degree=0, bandwidth=h).partial_means[0](at) - W @ y
+        assert (np.abs(error) < 0.1 * 0.5 * np.linalg.norm(W, axis=1)).all()
