@@ -2,6 +2,8 @@ title: nplearn
 author: the nplearn contributors
 copyright: "2026"
 only_build_toc_files: true
+# Otherwise the files that a build writes change the settings, and --changed reruns every page.
+exclude_patterns: [book/_build, .venv]
 
 execute:
   execute_notebooks: force

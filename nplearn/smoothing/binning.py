@@ -98,11 +98,12 @@ def bin_sample(sample: Sample, scales: tuple[Scale, ...], widths: Array, count: 
     mass = counts if weights is None else _totals(index, weights, size)
     nodes = np.empty((size, len(sample.columns)), order="F")
     for j, x in enumerate(sample.X.T):
-        # Offsets from one value keep the digits that a large origin would take.
+        # Offsets from the range's point nearest zero lose no digits, to an origin or to a stray.
+        origin = float(np.clip(0, *sample.limits[j]))
         if weights is None:
-            nodes[:, j] = x[0] + _totals(index, x, size, less=x[0]) / mass
+            nodes[:, j] = origin + _totals(index, x, size, less=origin) / mass
         else:
-            nodes[:, j] = x[0] + _totals(index, weights * (x - x[0]), size) / mass
+            nodes[:, j] = origin + _totals(index, weights * (x - origin), size) / mass
         if sample.columns[j].levels:
             nodes[:, j] = nodes[:, j].round()
     slopes = np.column_stack([scale.slope(x) for scale, x in zip(scales, nodes.T, strict=True)])

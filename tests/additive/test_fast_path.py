@@ -69,3 +69,11 @@ def test_the_averaging_estimators_keep_to_their_formulas_across_the_switch(shape
     for estimator, W in literal.items():
         error = estimator(X, y, degree=0, bandwidth=h).partial_means[0](at) - W @ y
         assert (np.abs(error) < 0.1 * 0.5 * np.linalg.norm(W, axis=1)).all()
+
+
+@pytest.mark.parametrize("estimator", [npl.smooth_backfitting, npl.backfitting])
+def test_a_huge_stray_value_may_come_first(estimator):
+    sample = designs.additive("normal", 500, d=2)
+    X, y = sample.X.to_numpy().copy(), sample.y.to_numpy()
+    X[0, 0] = 1e20
+    assert_allclose(estimator(X, y).fitted, estimator(X[::-1], y[::-1]).fitted[::-1], atol=1e-6)
