@@ -21,6 +21,7 @@ class Model:
 
     sample: Sample
     terms: tuple[tuple[int, ...], ...]
+    coarse_pairs: bool = False  # spare the work of fine bins in two dimensions
 
     @classmethod
     def of(cls, sample: Sample, linear: Any = (), pairs: Any = ()) -> "Model":

@@ -20,7 +20,7 @@ from nplearn.smoothing.window import Window
 
 ROUNDS = 3
 MANY_ROWS = 200_000
-MOST_BINS = 4_000  # over all the terms, as ordinary backfitting has an unknown for each
+MOST_BINS = 6_000  # over all the terms, as ordinary backfitting has an unknown for each
 
 
 def set_up(
@@ -61,7 +61,10 @@ def set_up(
 
 
 def _resolved(model: Model, part: Sample, window: Window, coarse: Cells) -> Cells:
-    return resolving_cells(part, window, coarse, min(MOST_BINS // len(model.terms), 1_000))
+    if model.coarse_pairs and len(part.columns) > 1:
+        return coarse
+    most = 1_000 if len(part.columns) == 1 else max(len(part) // 4, 500)
+    return resolving_cells(part, window, coarse, min(most, MOST_BINS // len(model.terms)))
 
 
 def _choose(

@@ -7,11 +7,14 @@ neighbouring nodes, as if the kernel were interpolated between them.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from nplearn.additive.equations import Equations, Sweeps
 from nplearn.core.arrays import CHUNK_ROWS, Array, chunks
+from nplearn.smoothing.differences import difference_matrices
+from nplearn.smoothing.smoother import Smoother
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,65 +26,70 @@ class Unbinned:
     excess: Array  # of each term's mean over the sample, over its mean at the nodes
 
 
-def slopes_at_nodes(equations: Equations, solved: Sweeps) -> list[Array]:
-    """The gradient of each term, (B, k)."""
-    slopes = []
-    for operator, block in zip(equations.operators, equations.tables.blocks, strict=False):
-        nodes = operator.smoother.cells.nodes
-        if nodes.shape[1] == 1:
-            slopes.append(np.gradient(solved.values[block], nodes[:, 0])[:, None])
-        else:
-            local = operator.smoother.gradient(solved.partial_sums[block], nodes)
-            slopes.append(np.nan_to_num(local))
-    return slopes
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """A term's second-order Taylor expansion about each of its nodes."""
+
+    differences: list[Any]
+    slopes: list[Array]
+    bends: list[list[Array]]  # half the second derivatives
+
+    @classmethod
+    def of(cls, smoother: Smoother, values: Array) -> "Expansion":
+        differences = difference_matrices(smoother)
+        slopes = [D @ values for D in differences]
+        return cls(differences, slopes, [[D @ s / 2 for D in differences] for s in slopes])
+
+    def rise(self, cell: Array, offsets: list[Array]) -> Array:
+        """The change in the term from the cells' nodes to points this far from them."""
+        total: Any = 0
+        for slope, bends, offset in zip(self.slopes, self.bends, offsets, strict=True):
+            chord = slope.take(cell)
+            for bend, other in zip(bends, offsets, strict=True):
+                chord += other * bend.take(cell)
+            chord *= offset
+            total += chord
+        return total
+
+
+def _expansions(equations: Equations, solved: Sweeps) -> list[Expansion]:
+    pairs = zip(equations.operators, equations.tables.blocks, strict=False)
+    return [Expansion.of(operator.smoother, solved.values[block]) for operator, block in pairs]
 
 
 def binning_noise(equations: Equations, solved: Sweeps) -> float:
     """About how much binning adds to the residual sum of squares."""
-    pairs = zip(equations.tables.cells, slopes_at_nodes(equations, solved), strict=True)
-    return sum(float((c.mass @ (slope * c.widths) ** 2).sum()) for c, slope in pairs) / 12
-
-
-def shared_with_neighbours(nodes: Array, moments: Array) -> Array:
-    """Sums c for which c @ f(nodes) is ``moments`` @ f'(nodes), by finite differences."""
-    steps = np.diff(nodes)
-    forward = np.r_[1, steps[:-1] / (steps[:-1] + steps[1:]), 0]  # the nearer side counts more
-    flow = ((forward * moments)[:-1] + ((1 - forward) * moments)[1:]) / steps
-    return np.r_[0, flow] - np.r_[flow, 0]
+    pairs = zip(equations.tables.cells, _expansions(equations, solved), strict=True)
+    return sum((c.mass @ (np.transpose(e.slopes) * c.widths) ** 2).sum() for c, e in pairs) / 12
 
 
 def unbin(equations: Equations, solved: Sweeps) -> Unbinned:
     """Correct the data, given the solution for the plain sums."""
     tables, sample = equations.tables, equations.tables.model.sample
     terms = list(zip(tables.model.parts, tables.cells, tables.blocks, strict=False))
-    slopes = slopes_at_nodes(equations, solved)
-    bends = [
-        np.gradient(slope[:, 0], cells.nodes[:, 0]) / 2 if slope.shape[1] == 1 else None
-        for slope, cells in zip(slopes, tables.cells, strict=True)
-    ]
-    y, excess = tables.centred[0].copy(), np.zeros(len(terms))
-    sums, moments = np.zeros((2, tables.size))
+    expansions, linear = _expansions(equations, solved), tables.blocks[-1]
+    y, sums, excess = tables.centred[0].copy(), np.zeros(tables.size), np.zeros(len(terms))
+    moments = [np.zeros(cells.nodes.T.shape) for cells in tables.cells]  # of residual × offset
     for rows in chunks(len(y), 2 * CHUNK_ROWS // max(len(terms), 2)):
         w = sample.weights[rows].copy()
-        fit, places = tables.Q[rows] @ solved.values[tables.blocks[-1]], []
+        fit, places = tables.Q[rows] @ solved.values[linear], []
         for a, (part, cells, block) in enumerate(terms):
             cell = cells.index[rows].astype(np.intp)
-            if (bend := bends[a]) is None:
-                offset = np.zeros(len(cell))
-                rise = ((part.X[rows] - cells.nodes[cell]) * slopes[a][cell]).sum(axis=1)
-            else:
-                offset = part.X[rows, 0] - cells.nodes[:, 0].take(cell)
-                rise = offset * (slopes[a][:, 0].take(cell) + offset * bend.take(cell))
+            offsets = [
+                x - at.take(cell) for x, at in zip(part.X[rows].T, cells.nodes.T, strict=True)
+            ]
+            rise = expansions[a].rise(cell, offsets)
             y[rows] -= rise
             excess[a] += w @ rise
             fit += solved.values[block].take(cell)
-            places.append((block, cell, offset))
+            places.append((sums[block], moments[a], cell, offsets))
         weighted, residuals = w * y[rows], w * (y[rows] - fit)
-        sums[tables.blocks[-1]] += weighted @ tables.Q[rows]
-        for block, cell, offset in places:
-            np.add.at(sums[block], cell, weighted)
-            np.add.at(moments[block], cell, residuals * offset)
-    for (_, cells, block), bend in zip(terms, bends, strict=True):
-        if bend is not None:
-            sums[block] += shared_with_neighbours(cells.nodes[:, 0], moments[block])
+        sums[linear] += weighted @ tables.Q[rows]
+        for own_sums, own_moments, cell, offsets in places:
+            np.add.at(own_sums, cell, weighted)
+            for moment, offset in zip(own_moments, offsets, strict=True):
+                np.add.at(moment, cell, residuals * offset)
+    for block, expansion, own in zip(tables.blocks, expansions, moments, strict=False):
+        # Moments times the kernel's slope at the nodes are these sums times the kernel itself.
+        sums[block] += sum(D.T @ m for D, m in zip(expansion.differences, own, strict=True))
     return Unbinned(y, sums, excess / len(y))

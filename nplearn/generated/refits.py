@@ -104,7 +104,7 @@ class Refits:
     def _root(self, number: int) -> Array:
         if number >= len(self._roots):
             pending = self._targets[len(self._roots) :]
-            replicate = _Replicate(self.solve, self.sample, self.stages.twin(), pending)
+            replicate = _Replicate(self.solve, self.sample, self.stages.twin(is_draw=True), pending)
             resampler = Resampler(len(self.sample), self.sample.groups, self.block)
             done = resample(replicate, resampler, self.draws, self.seed, self.n_jobs).values
             divisor = (len(done) - 1) * self._share_drawn

@@ -1,6 +1,6 @@
 """The smoothing steps of a model, run once to choose bandwidths and again to resample."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
@@ -34,9 +34,10 @@ class Stages:
     given: dict[str, Any] = field(default_factory=dict)
     is_twin: bool = False
     twins: dict[str, Bandwidth] = field(default_factory=dict)
+    is_draw: bool = False
 
-    def twin(self) -> "Stages":
-        return Stages(self.twins, is_twin=True)
+    def twin(self, is_draw: bool = False) -> "Stages":
+        return Stages(self.twins, is_twin=True, is_draw=is_draw)
 
     def bandwidth(self, stage: str) -> Any:
         given = self.given.get(stage, "auto")
@@ -49,7 +50,8 @@ class Stages:
             self.twins[stage] = join([s.less_biased().bandwidth for s in smoothers])
 
     def additive(self, stage: str, model: Model, degree: Any = "auto") -> AdditiveFit:
-        """Smooth backfitting."""
+        """Smooth backfitting. Draws give only a variance, which coarse bins hardly change."""
+        model = replace(model, coarse_pairs=True) if self.is_draw else model
         fit = fit_smoothly(model, self.bandwidth(stage), "auto" if self.is_twin else degree)
         self.note(stage, fit.solution.smoothers)
         return fit

@@ -13,7 +13,7 @@ from nplearn.smoothing.window import Window
 
 ROUNDING = 0.5 + 1e-5  # the excess keeps round numbers off the edges of bins
 QUANTILE_ROWS = 50_000
-RESOLUTION = 4  # cells in one automatic bandwidth, at the least
+RESOLUTION, PAIR_RESOLUTION = 4, 2.5  # cells wanted in one automatic bandwidth
 EXACT_ROWS = 2_000  # with a numeric bandwidth, samples this small are never binned
 
 
@@ -149,14 +149,17 @@ def coarse_cells(
 
 
 def resolving_cells(sample: Sample, window: Window, coarse: Cells, most: int) -> Cells:
-    """The coarse cells of one column, or up to ``most`` if they are too wide for the window."""
-    if len(window.columns) > 1:
-        return coarse
-    widths = (coarse.widths * window.bandwidth.scales[0].slope(coarse.nodes))[:, 0]
-    excess = RESOLUTION * np.sqrt(np.average(widths**2, weights=coarse.mass)) / window.reach[0]
-    bins = _line_bins(len(sample))
-    count = min(int(excess * bins), most)
-    return coarse_cells(sample, even_scales(sample), count) if count > bins else coarse
+    """The coarse cells or, if they are too wide for the window, about ``most`` at the most."""
+    scales, k = window.bandwidth.scales, len(window.columns)
+    stretch = np.column_stack([s.slope(x) for s, x in zip(scales, coarse.nodes.T, strict=True)])
+    widths = np.sqrt(np.average((coarse.widths * stretch) ** 2, axis=0, weights=coarse.mass))
+    if k == 1:
+        bins = _line_bins(len(sample))
+        count = min(int(RESOLUTION * widths[0] / window.reach[0] * bins), most)
+        return coarse_cells(sample, even_scales(sample), count) if count > bins else coarse
+    finer = np.maximum(PAIR_RESOLUTION * widths / window.reach, 1)
+    finer = np.maximum(finer / max(finer.prod() * len(coarse) / most, 1) ** 0.5, 1)
+    return bin_sample(sample, scales, widths / finer) if finer.max() > 1 else coarse
 
 
 def _line_bins(n: int) -> int:

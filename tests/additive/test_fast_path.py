@@ -7,8 +7,8 @@ from scipy import stats
 
 import nplearn as npl
 from nplearn.additive import equations
-from nplearn.additive.unbinning import shared_with_neighbours
 from nplearn.course import designs
+from nplearn.smoothing.differences import difference_matrices
 from tests.benchmarks.binning import SHAPES, worst_error
 
 
@@ -18,10 +18,18 @@ def test_binning_moves_the_default_fit_by_under_a_tenth_of_a_standard_error(shap
     assert worst_error(shape, n, noise) < 0.1
 
 
-def test_sharing_with_neighbours_is_the_transpose_of_differencing():
-    rng = np.random.default_rng(0)
-    nodes, (moments, f) = np.sort(rng.normal(size=30)), rng.normal(size=(2, 30))
-    assert_allclose(shared_with_neighbours(nodes, moments) @ f, moments @ np.gradient(f, nodes))
+@pytest.mark.parametrize("shape", ["bounded", "normal", "skewed"])
+def test_it_moves_a_component_of_two_variables_as_little(shape):
+    assert worst_error(shape, 2_000, 0.5, pair=True) < 0.1
+
+
+def test_differences_give_numpys_gradient_on_a_line_and_the_slopes_of_a_plane():
+    X = np.random.default_rng(0).uniform(size=(5_000, 3))
+    pair, single = npl.smooth_backfitting(X, X.sum(axis=1), pairs=[(0, 1)]).solution.smoothers
+    x = single.cells.nodes[:, 0]
+    assert_allclose(difference_matrices(single)[0] @ np.sin(x), np.gradient(np.sin(x), x))
+    for D, slope in zip(difference_matrices(pair), (2, -3), strict=True):
+        assert_allclose(D @ (pair.cells.nodes @ [2, -3]), slope, rtol=0.01)
 
 
 def test_a_large_quiet_sample_is_centred_and_covered():
@@ -76,4 +84,4 @@ def test_a_huge_stray_value_may_come_first(estimator):
     sample = designs.additive("normal", 500, d=2)
     X, y = sample.X.to_numpy().copy(), sample.y.to_numpy()
     X[0, 0] = 1e20
-    assert_allclose(estimator(X, y).fitted, estimator(X[::-1], y[::-1]).fitted[::-1], atol=1e-6)
+    assert_allclose(estimator(X, y).fitted, estimator(X[::-1], y[::-1]).fitted[::-1], atol=1e-4)

@@ -1,0 +1,49 @@
+"""Derivatives of a function that is known only at the nodes of some cells."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from nplearn.core.arrays import Array
+from nplearn.smoothing.polynomial import exponents, inverse_moments, weighted_monomials
+from nplearn.smoothing.smoother import Smoother
+
+REACH = 0.5  # of the local plane that gives a gradient, in widths of a cell
+RIDGE = 1e-4  # flattens the plane in a direction that has no neighbours
+
+
+def difference_matrices(smoother: Smoother) -> list[Any]:
+    """For each column, the sparse matrix from values at the nodes to slopes there."""
+    nodes = smoother.cells.nodes
+    return [_along_a_line(nodes[:, 0])] if nodes.shape[1] == 1 else _by_local_planes(smoother)
+
+
+def _along_a_line(nodes: Array) -> sparse.csr_array:
+    """A mean of the chords to each side, in which the nearer side counts more."""
+    steps, B = np.diff(nodes), len(nodes)
+    forward = np.concatenate([[1], steps[:-1] / (steps[:-1] + steps[1:]), [0]])
+    entries = np.zeros((B, 3))
+    entries[1:, 0], entries[:-1, 2] = (forward[1:] - 1) / steps, forward[:-1] / steps
+    entries[:, 1] = -entries.sum(axis=1)
+    columns = (np.arange(B)[:, None] + [-1, 0, 1]).clip(0, B - 1)
+    return sparse.csr_array((entries.ravel(), columns.ravel(), 3 * np.arange(B + 1)), (B, B))
+
+
+def _by_local_planes(smoother: Smoother) -> list[sparse.csr_array]:
+    """The slopes of a plane through each node's close neighbours."""
+    cells, scales = smoother.cells, smoother.window.bandwidth.scales
+    stretch = np.column_stack([s.slope(x) for s, x in zip(scales, cells.nodes.T, strict=True)])
+    h = REACH * (cells.widths * stretch)[0]
+    u, shape = smoother.placed / h, (len(cells), len(cells))
+    near = KDTree(u).sparse_distance_matrix(KDTree(u), 6.5, output_type="ndarray")
+    node, other = near["i"], near["j"]
+    offsets = u[other] - u[node]
+    terms = weighted_monomials(np.exp(-(offsets**2).sum(axis=1) / 2), list(offsets.T), 2)
+    basis = exponents(len(scales), 1)
+    moments = {e: np.bincount(node, term) for e, term in terms.items()}
+    inverse = inverse_moments(moments, basis, RIDGE * np.sum(basis, axis=1))
+    entries = np.einsum("ipq,qi->pi", inverse[node, 1:], [terms[e] for e in basis])
+    entries *= (stretch / h)[node].T
+    return [sparse.csr_array((slopes, (node, other)), shape) for slopes in entries]
