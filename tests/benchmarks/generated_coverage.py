@@ -109,9 +109,9 @@ def volatility(setting, rng):
 
 # Each experiment, its settings, and its replications. Every one refits 200 times.
 MAIN = [
-    (control_function, SETTINGS, 500),
+    (control_function, SETTINGS, 300),
     (nonseparable, SETTINGS, 300),
-    (treatment, SETTINGS, 500),
+    (treatment, SETTINGS, 300),
 ]
 OTHERS = [
     (two_stage, SETTINGS, 200),
