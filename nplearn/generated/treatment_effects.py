@@ -127,8 +127,9 @@ class TreatmentFit(GeneratedFit):
         contrasts = np.array([u - u.mean(), u**2 - np.mean(u**2)])
         trends, root = contrasts @ spread.centre, contrasts @ spread.root
         # The covariance is estimated, so the statistic is Hotelling's T², a multiple of an F.
-        df = spread.df - 1
-        F = float(trends @ np.linalg.solve(root @ root.T, trends) * df / (2 * spread.df))
+        # A trend rests on all the rows, and so has more degrees of freedom than one point.
+        df = self.refits.df() - 1
+        F = float(trends @ np.linalg.solve(root @ root.T, trends) * df / (2 * (df + 1)))
         return HypothesisTest("the MTE is flat", F, float(special.fdtrc(2, df, F)))
 
     def plot(self, axes: Any = None, **options: Any) -> Array:
