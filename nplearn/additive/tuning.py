@@ -95,9 +95,10 @@ def _choose(
             solved = equations.solve(sums := tables.sums(y))
             rss = n * sample.mean_square(y) - equations.explained(sums, solved)
         values = solved.values
-        # Judging the noise takes a pass over the rows; with very many, it waits for the end.
+        # With very many rows, the early rounds need only clear the way for the last.
+        rough = n > MANY_ROWS and round_ < ROUNDS - 1 and sample.groups is None
         if round_ != 1 or sample.groups is not None:
-            judged = not variance and (n <= MANY_ROWS or round_ == 2 or sample.groups is not None)
+            judged = not (variance or rough)
             noises = noises_of(sample, tables.cells, tables.less(y, values) if judged else None)
         df = [s.own_weight() @ s.cells.mass - 1 for s in smoothers]
         for a, (cells, block) in enumerate(zip(tables.cells, tables.blocks, strict=False)):
@@ -111,7 +112,7 @@ def _choose(
                 other_df=sum(df) - df[a] + tables.Q.shape[1],
                 variance=variance,
             )
-            smoothers[a] = choosers[a](evidence)
+            smoothers[a] = choosers[a](evidence, rough)
     final = [
         _resolved(model, p, s.window, s.cells) for p, s in zip(model.parts, smoothers, strict=True)
     ]

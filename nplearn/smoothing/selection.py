@@ -115,9 +115,10 @@ class Chooser:
             line = start((ORIGINAL,), max(min(degrees), 1))
             self.families.append(Family(line, np.array([STRAIGHT * span]), LINE_BONUS))
 
-    def __call__(self, evidence: Evidence) -> Smoother:
-        if self.families:
-            choices = [family.choose(evidence, self.tied) for family in self.families]
+    def __call__(self, evidence: Evidence, rough: bool = False) -> Smoother:
+        """The best smoother; a ``rough`` choice looks at the first family only."""
+        if families := self.families[: 1 if rough else None]:
+            choices = [family.choose(evidence, self.tied) for family in families]
             return min(choices, key=lambda choice: round(choice[0], 6))[1]
         # In several dimensions, move one bandwidth at a time from the last choice.
         steps = (2.0, 1.5) if self.latest is self.first_guess else (1.4,)

@@ -30,6 +30,7 @@ PARTS = {
     "additive-coverage": coverage.additive_rows,
     "generated-coverage": partial(generated_coverage.rows, generated_coverage.MAIN),
     "other-coverage": partial(generated_coverage.rows, generated_coverage.OTHERS),
+    "slow-coverage": partial(generated_coverage.rows, generated_coverage.SLOW),
     "rejection": rejection.rows,
     "binning": binning.rows,
     "speed": speed.rows,

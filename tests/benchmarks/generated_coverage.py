@@ -115,11 +115,10 @@ MAIN = [
 ]
 OTHERS = [
     (two_stage, SETTINGS, 200),
-    (selection, SETTINGS, 100),
     (censoring, ("equal variances", "clusters"), 200),
     (volatility, ("time series",), 300),
-    (garch, ("time series",), 40),
 ]
+SLOW = [(selection, SETTINGS, 200), (garch, ("time series",), 100)]
 
 
 def rows(plan):
