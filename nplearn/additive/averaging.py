@@ -121,7 +121,7 @@ def solve_by_averaging(
             else fine_cells(part, window, 10)
         )
         smoothers.append(Smoother(window, cells, degree))
-        domains.append(smoothers[-1].domain(part.X.min(axis=0), part.X.max(axis=0)))
+        domains.append(smoothers[-1].domain(*part.limits.T))
         exact = partial(
             average, average.cells.sums(sample.weights * average.factor * (response - level))
         )

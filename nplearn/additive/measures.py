@@ -81,7 +81,7 @@ def nodes_and_masses(
     check_option("measure", measure, ("empirical", "kde", "optimal"))
     if measure == "kde":
         window = mean.other.window
-        low, high = others.X.min(axis=0), others.X.max(axis=0)
+        low, high = others.limits.T
         nodes = low + unit_cube(len(low)) * (high - low)
         masses = density_at(window, mean.other.cells, nodes)
     else:

@@ -37,7 +37,8 @@ def _by_local_planes(smoother: Smoother) -> list[sparse.csr_array]:
     stretch = np.column_stack([s.slope(x) for s, x in zip(scales, cells.nodes.T, strict=True)])
     h = REACH * (cells.widths * stretch)[0]
     u, shape = smoother.placed / h, (len(cells), len(cells))
-    near = KDTree(u).sparse_distance_matrix(KDTree(u), 6.5, output_type="ndarray")
+    tree = KDTree(u)
+    near = tree.sparse_distance_matrix(tree, 6.5, output_type="ndarray")
     node, other = near["i"], near["j"]
     offsets = u[other] - u[node]
     terms = weighted_monomials(np.exp(-(offsets**2).sum(axis=1) / 2), list(offsets.T), 2)

@@ -48,7 +48,7 @@ class ConditionalDistribution:
 
     def __call__(self, y: Data, X: Data) -> Array:
         points = encode_points(X, self.sample.columns)
-        domain = self.smoother.domain(self.sample.X.min(axis=0), self.sample.X.max(axis=0), 1)
+        domain = self.smoother.domain(*self.sample.limits.T, margin=1)
         domain.caution(points, self.sample.names)
         values, rows = np.broadcast_arrays(np.asarray(y, dtype=float), np.arange(len(points)))
         F = self._at(values.ravel(), domain.clip(points)[rows.ravel()], tie=1.0)

@@ -64,7 +64,7 @@ class LocalFit:
 
     @cached_property
     def _domain(self) -> Domain:
-        return self.smoother.domain(self.sample.X.min(axis=0), self.sample.X.max(axis=0), margin=1)
+        return self.smoother.domain(*self.sample.limits.T, margin=1)
 
     @cached_property
     def _centred(self) -> Function:

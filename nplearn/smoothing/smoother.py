@@ -179,7 +179,7 @@ class Smoother:
         bandwidth = replace(self.window.bandwidth, values=h, degrees=degrees)
         return Smoother(replace(self.window, bandwidth=bandwidth), self.cells, degree)
 
-    def domain(self, low: Array, high: Array, margin: float = 0.0) -> Domain:
+    def domain(self, low: Array, high: Array, *, margin: float = 0.0) -> Domain:
         """The box with the wide gaps in the data cut out; ``margin`` is in reaches."""
         reach = np.where([c.levels != () for c in self.window.columns], 0, self.window.reach)
         automatic = self.window.bandwidth.automatic
