@@ -17,7 +17,7 @@ from nplearn.additive.smooth_backfitting import smooth_system
 from nplearn.additive.solution import Solution, System
 from nplearn.core.arrays import Array, Function, by_blocks
 from nplearn.core.cautions import check_option
-from nplearn.core.spread import cluster_scores, matrix_root
+from nplearn.core.noise import Noise
 from nplearn.smoothing.bandwidth import Bandwidth, join
 from nplearn.smoothing.binning import EXACT_ROWS, Cells, coarse_cells, even_scales, fine_cells
 from nplearn.smoothing.kernels import Kernel
@@ -195,9 +195,13 @@ class Corrected:
     def coefficient_rows(self) -> Array:
         return self.system.coefficient_rows() @ self.system.tables.D.T
 
+    @property
+    def noise(self) -> Noise:
+        return self.pilot.solution.noise
+
     def root(self, rows: Array) -> Array:
-        scores = rows @ cluster_scores(self.pilot.model.sample, self.pilot.solution.errors).T
-        return matrix_root(np.nan_to_num(scores @ scores.T)) + 0 * rows[:, :1]
+        root = self.noise.sandwich(np.nan_to_num(rows.T))(np.eye(len(rows)))
+        return np.where(np.isnan(rows[:, :1]), np.nan, root)
 
 
 def _mean_row(rows: Function, anchor: Array, masses: Array) -> Array:

@@ -16,7 +16,7 @@ from nplearn.core.columns import position_of
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
-from nplearn.core.spread import Spread, degrees_of_freedom
+from nplearn.core.spread import Spread
 from nplearn.core.summary import Summary
 from nplearn.smoothing.bandwidth import Bandwidth, join
 
@@ -114,10 +114,7 @@ class AdditiveFit:
     @cached_property
     def edf(self) -> pd.Series:
         """Degrees of freedom of each smooth term: the trace of its smoother, less one."""
-        pairs = zip(self.solution.smoothers, self.solution.own_weights, strict=True)
-        return pd.Series(
-            [own @ s.cells.mass - 1 for s, own in pairs], self.model.labels, dtype=float
-        )
+        return pd.Series(self.solution.edf, self.model.labels, dtype=float)
 
     @cached_property
     def _offsets(self) -> list[float]:
@@ -192,7 +189,7 @@ class AdditiveFit:
 
     def _spread_of(self, rows: Array, edf: float | None = None) -> Spread:
         twin = self.solution.twin
-        return Spread(rows @ twin.data, twin.root(rows), degrees_of_freedom(self.model.sample, edf))
+        return twin.noise.spread(rows @ twin.data, twin.root(rows), edf)
 
     def _contrast(self, a: int, points: Array, anchor: tuple[Array, Array] | None = None) -> Array:
         anchor = anchor or self.solution.smoothers[a].cells.measure(self.model.parts[a])

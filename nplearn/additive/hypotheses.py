@@ -18,7 +18,6 @@ from nplearn.core.arrays import Array, Data, Seed
 from nplearn.core.cautions import check_count, check_option
 from nplearn.core.estimate import HypothesisTest
 from nplearn.core.resampling import Resampler, resample
-from nplearn.core.spread import cluster_scores
 
 MAX_FEATURE_ENTRIES = 100_000_000
 
@@ -38,13 +37,13 @@ def left_out(
 ) -> tuple[float, Array]:
     """The statistic, and each independent unit's scores for the bootstrap."""
     sample, system = model.sample, smooth_system(model, bandwidth)
-    errors = system.solution().errors
+    noise = system.solution().noise
     # The twin has little smoothing bias, which would otherwise pass for an effect.
     twin = system.less_biased()
     # Refitting is linear, so F'(I - H) does it for every draw at once.
     F = (features - sample.mean(features)).T
     F = F - twin.after_fitting(F * sample.weights) @ twin.tables.D.T
-    scores = cluster_scores(sample, errors) @ F.T
+    scores = noise.scores(F.T)
     size = np.linalg.norm(scores, axis=0)
     # A feature that the null model absorbs tests nothing.
     useful = (F.std(axis=1) > 1e-3 * features.std(axis=0)) & (size > 0)

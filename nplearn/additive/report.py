@@ -9,6 +9,7 @@ import pandas as pd
 from nplearn.additive.concurvity import NEAR
 from nplearn.additive.fit import DOUBTFUL, AdditiveFit
 from nplearn.core.arrays import Array
+from nplearn.core.clocks import clocks
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import estimates_table
 from nplearn.core.summary import Summary
@@ -45,7 +46,9 @@ def summarise(fit: AdditiveFit) -> Summary:
     """The work of ``AdditiveFit.summary``."""
     model, sample = fit.model, fit.model.sample
     edf = 1 + float(fit.edf.sum()) + len(fit.coefficients)
-    facts = sample.facts | {"intercept": fit.intercept} | goodness(sample, fit.residuals, edf)
+    dependence = fit.solution.twin.noise.facts if clocks(sample) else {}
+    facts = sample.facts | dependence | {"intercept": fit.intercept}
+    facts |= goodness(sample, fit.residuals, edf)
     if model.terms:
         facts["kernel"] = fit.solution.smoothers[0].window.kernel.name
     if fit.history is not None:
@@ -53,6 +56,7 @@ def summarise(fit: AdditiveFit) -> Summary:
     notes = []
     if fit.coefficients:
         errors = "clusters" if sample.groups is not None else "unequal variances"
+        errors += ", serial correlation" if dependence else ""
         notes.append(f"Intervals are 95%, and allow for {errors} and smoothing bias.")
     bases = [f"{c.name} = {c.levels[0]}" for c in sample.columns if c.levels and c.levels != (0, 1)]
     if bases:

@@ -14,8 +14,10 @@ from nplearn.additive.tables import Tables
 from nplearn.additive.unbinning import Unbinned, unbin
 from nplearn.core.arrays import Array, Function
 from nplearn.core.domain import Domain
-from nplearn.core.spread import error_proxies
+from nplearn.core.noise import Noise
+from nplearn.core.serial import serial_errors
 from nplearn.smoothing.binning import EXACT_ROWS, bin_sample
+from nplearn.smoothing.residuals import estimate_noise
 from nplearn.smoothing.smoother import Smoother
 
 MakeOperator = Callable[[Smoother, Array], Operator]  # from a smoother and its support
@@ -31,6 +33,9 @@ class Linearisation(Protocol):
     def contrast(self, a: int, points: Array, anchor: Array, masses: Array) -> Array: ...
 
     def coefficient_rows(self) -> Array: ...
+
+    @property
+    def noise(self) -> Noise: ...
 
     def root(self, rows: Array) -> Array: ...
 
@@ -68,15 +73,35 @@ class Solution:
         return [smoother.own_weight() for smoother in self.smoothers]
 
     @cached_property
-    def errors(self) -> Array:
-        """Residuals corrected for leverage, taken as the sum of the terms' own."""
+    def edf(self) -> list[float]:
+        """The trace of each smoother, less one."""
+        pairs = zip(self.smoothers, self.own_weights, strict=True)
+        return [float(own @ smoother.cells.mass - 1) for smoother, own in pairs]
+
+    def _with_own_term(self, j: int | None) -> Array:
+        """The residuals, with any term that column j has to itself put back."""
+        if j is None or (j,) not in self.model.terms:
+            return self.residuals
+        own = self.functions[self.model.terms.index((j,))]
+        return self.residuals + own(self.model.sample.X[:, [j]])
+
+    @cached_property
+    def noise(self) -> Noise:
+        """The errors, as the bands take them to be. Leverage is the sum of the terms' own."""
         sample = self.model.sample
         leverage = (1 - len(self.smoothers)) / len(sample) + (self.model.orthonormal[0] ** 2).sum(
             axis=1
         )
         for smoother, own in zip(self.smoothers, self.own_weights, strict=True):
             leverage += own[smoother.cells.index]
-        return error_proxies(sample, self.residuals, sample.weights * leverage)
+        return estimate_noise(
+            sample,
+            self.residuals,
+            sample.weights * leverage,
+            [(part.X, edf) for part, edf in zip(self.model.parts, self.edf, strict=True)],
+            self.model.orthonormal[0],
+            serial_errors(sample, self._with_own_term),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +219,7 @@ class Twin:
 
     @cached_property
     def _sandwich(self) -> Any:
-        return self.system.tables.sandwich(self.fit.errors)
+        return self.system.tables.sandwich(self.fit.noise)
 
     @property
     def data(self) -> Array:
@@ -205,6 +230,10 @@ class Twin:
 
     def coefficient_rows(self) -> Array:
         return self.system.coefficient_rows()
+
+    @property
+    def noise(self) -> Noise:
+        return self.fit.noise
 
     def root(self, rows: Array) -> Array:
         return self._sandwich(rows)

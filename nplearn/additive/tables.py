@@ -4,7 +4,6 @@ D stands for the matrix with a column for each cell of each smooth term, marking
 observations, followed by the linear terms. The tables are blocks of D' diag(w) D.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, pairwise
@@ -14,8 +13,8 @@ import numpy as np
 from scipy import sparse
 
 from nplearn.additive.model import Model
-from nplearn.core.arrays import Array, chunks
-from nplearn.core.spread import cluster_scores, matrix_root
+from nplearn.core.arrays import Array, Function, chunks
+from nplearn.core.noise import Noise, Sandwich
 from nplearn.smoothing.binning import Cells
 
 MOST_DENSE_CELLS = 3_000
@@ -124,19 +123,9 @@ class Tables:
             G[self.blocks[a], self.blocks[b]], G[self.blocks[b], self.blocks[a]] = table, table.T
         return G
 
-    def sandwich(self, errors: Array) -> Callable[[Array], Array]:
+    def sandwich(self, noise: Noise) -> Function:
         """A function from weights on the sums to a root of their covariance."""
-        sample = self.model.sample
-        if sample.groups is None:
-            return _Sandwich(self.gram((sample.weights * errors) ** 2))
-        scores = cluster_scores(sample, errors) @ self.D
-        return _Sandwich(scores.T @ scores)
-
-
-@dataclass(frozen=True, eq=False)
-class _Sandwich:
-    filling: Any
-
-    def __call__(self, rows: Array) -> Array:
-        root = matrix_root(np.nan_to_num(rows @ (self.filling @ rows.T)))
-        return root + 0 * rows[:, :1]  # a row of NaN stays NaN
+        if noise.is_independent:
+            # The tables give this without the matrix D, which is as large as the data.
+            return Sandwich(self.gram((self.model.sample.weights * noise.errors) ** 2))
+        return noise.sandwich(self.D)

@@ -1,6 +1,7 @@
 """Set up the smoothers of an additive model, choosing their bandwidths if asked to."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from nplearn.additive.equations import Equations
@@ -11,6 +12,7 @@ from nplearn.additive.unbinning import binning_noise, unbin
 from nplearn.core.arrays import Array
 from nplearn.core.cautions import check_option
 from nplearn.core.sample import Sample
+from nplearn.core.serial import serial_errors
 from nplearn.smoothing.binning import Cells, coarse_cells, even_scales, fine_cells, resolving_cells
 from nplearn.smoothing.criterion import Evidence, noises_of
 from nplearn.smoothing.kernels import Kernel
@@ -67,6 +69,15 @@ def _resolved(model: Model, part: Sample, window: Window, coarse: Cells) -> Cell
     return resolving_cells(part, window, coarse, min(most, MOST_BINS // len(model.terms)))
 
 
+def _with_own_term(tables: Tables, y: Array, values: Array, j: int | None) -> Array:
+    """The residuals of a fit, with any term that column j has to itself put back."""
+    values = values.copy()
+    for term, block in zip(tables.model.terms, tables.blocks, strict=False):
+        if term == (j,):
+            values[block] = 0
+    return tables.less(y, values)
+
+
 def _choose(
     model: Model,
     make_operator: MakeOperator,
@@ -84,7 +95,7 @@ def _choose(
         for term in zip(model.parts, tables.cells, scales, strict=True)
     ]
     smoothers = [chooser.first_guess for chooser in choosers]
-    y, sums = tables.centred
+    (y, sums), process = tables.centred, None
     for round_ in range(ROUNDS):
         equations = Equations(tables, list(map(make_operator, smoothers, supports)))
         solved = equations.solve(sums)
@@ -97,16 +108,19 @@ def _choose(
         values = solved.values
         # With very many rows, the early rounds need only clear the way for the last.
         rough = n > MANY_ROWS and round_ < ROUNDS - 1 and sample.groups is None
-        if round_ != 1 or sample.groups is not None:
-            judged = not (variance or rough)
-            noises = noises_of(sample, tables.cells, tables.less(y, values) if judged else None)
+        if not variance:
+            process = serial_errors(sample, partial(_with_own_term, tables, y, values))
+        if round_ != 1 or process or sample.groups is not None:
+            judged = process or not (variance or rough)
+            residuals = tables.less(y, values) if judged else None
+            noises = noises_of(sample, tables.cells, residuals, process)
         df = [s.own_weight() @ s.cells.mass - 1 for s in smoothers]
         for a, (cells, block) in enumerate(zip(tables.cells, tables.blocks, strict=False)):
             # The partial residuals are the residuals with this term's own fit put back.
-            partial, own = solved.partial_sums[block], values[block]
+            own_sums, own = solved.partial_sums[block], values[block]
             evidence = Evidence(
-                sums=partial,
-                squares=max(rss + own @ (2 * partial - cells.mass * own), 0),
+                sums=own_sums,
+                squares=max(rss + own @ (2 * own_sums - cells.mass * own), 0),
                 noise=noises[a],
                 n=n,
                 other_df=sum(df) - df[a] + tables.Q.shape[1],

@@ -129,8 +129,7 @@ class Curve:
         )
 
     def _change(self, points: Array) -> Spread:
-        spread = self.spread(points)
-        return Spread(np.diff(spread.centre), np.diff(spread.root, axis=0), spread.df)
+        return self.spread(points).combined(np.array([[-1.0, 1.0]]))
 
     def spread(self, points: Array) -> Spread:
         """The centre and covariance of the band at a numeric matrix of points."""
@@ -154,7 +153,7 @@ class Curve:
         centre = np.full(len(points), np.nan)
         root = np.full((len(points), max(inner.root.shape[1], 1)), np.nan)
         centre[held], root[held] = inner.centre, inner.root if inner.root.size else 0
-        return Spread(centre, root, inner.df)
+        return replace(inner, centre=centre, root=root)
 
     def at(self, **values: Any) -> "Curve":
         """The slice that fixes some arguments, such as ``curve.at(z=1)``."""

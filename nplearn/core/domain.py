@@ -31,6 +31,11 @@ class Domain:
         """The smallest box that holds the points."""
         return cls(points.min(axis=0), points.max(axis=0), reason=reason)
 
+    @classmethod
+    def nowhere(cls, reason: str) -> "Domain":
+        """That of a curve of one variable which is identified at no point."""
+        return cls(np.array([np.nan]), np.array([np.nan]), reason=reason)
+
     def beyond(self, points: Array) -> Array:
         """Which coordinates of which points lie outside the box."""
         slack = np.maximum(self.margin, ROUNDING * (self.high - self.low))

@@ -1,4 +1,4 @@
-"""Repeat a random task, with results that do not depend on the number of workers."""
+"""Repeat a task, with results that do not depend on the number of workers."""
 
 import warnings
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from nplearn.core.arrays import Seed, progress_bar
 from nplearn.core.cautions import check_count
 
 BATCH = 10  # tasks sent to a worker at once
-Task = Callable[[np.random.Generator], Any]
+Task = Callable[[Any], Any]
 
 
 class Outcome(NamedTuple):
@@ -31,22 +31,44 @@ def _thread_pools() -> Any:
 
 
 def _run_batch(
-    task: Task, streams: list[np.random.Generator], tolerated: tuple[type[Exception], ...]
+    task: Task, arguments: list[Any], tolerated: tuple[type[Exception], ...]
 ) -> list[Outcome]:
     outcomes = []
     # Sums split over threads round differently, and small ones are slower too.
     with _thread_pools().limit(limits=1):
-        for stream in streams:
+        for argument in arguments:
             value = error = None
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always")
                 try:
-                    value = task(stream)
+                    value = task(argument)
                 except tolerated as failure:
                     error = failure
             issued = [w.message for w in caught if isinstance(w.message, Warning)]
             outcomes.append(Outcome(value, error, issued))
     return outcomes
+
+
+def _run(
+    task: Task,
+    arguments: list[Any],
+    n_jobs: int | None,
+    label: str,
+    tolerated: tuple[type[Exception], ...] = (),
+) -> list[Outcome]:
+    from joblib import Parallel, delayed
+
+    jobs = (
+        delayed(_run_batch)(task, arguments[start : start + BATCH], tolerated)
+        for start in range(0, len(arguments), BATCH)
+    )
+    batches = Parallel(n_jobs=n_jobs, return_as="generator")(jobs)
+    return list(progress_bar(chain.from_iterable(batches), len(arguments), label))
+
+
+def apply_to_each(task: Task, arguments: list[Any], n_jobs: int | None) -> list[Any]:
+    """The value of ``task`` at each of the arguments."""
+    return [outcome.value for outcome in _run(task, arguments, n_jobs, "refits")]
 
 
 def repeat(
@@ -62,13 +84,5 @@ def repeat(
 
     With ``n_jobs=None`` the workers are those of ``joblib.parallel_config``.
     """
-    from joblib import Parallel, delayed
-
     check_count(label, count, 1)
-    streams = np.random.default_rng(rng).spawn(count)
-    jobs = (
-        delayed(_run_batch)(task, streams[start : start + BATCH], tolerated)
-        for start in range(0, count, BATCH)
-    )
-    batches = Parallel(n_jobs=n_jobs, return_as="generator")(jobs)
-    return list(progress_bar(chain.from_iterable(batches), count, label))
+    return _run(task, np.random.default_rng(rng).spawn(count), n_jobs, label, tolerated)

@@ -83,6 +83,20 @@ class Sample:
             index=None if self.index is None else self.index[rows],
         )
 
+    def without_unused_levels(self) -> "Sample":
+        """The sample with each discrete column recoded to the levels that occur in it."""
+        X, columns = self.X.copy(), list(self.columns)
+        for j, column in enumerate(self.columns):
+            if column.levels:
+                used, X[:, j] = np.unique(X[:, j].astype(int), return_inverse=True)
+                columns[j] = replace(column, levels=tuple(column.levels[k] for k in used))
+        return replace(self, X=X, columns=tuple(columns))
+
+    def reweighted(self, factors: Array) -> "Sample":
+        """The sample with each row's weight multiplied by a positive factor."""
+        weights = self.weights * factors
+        return replace(self, weights=weights / weights.mean())
+
     def select(self, positions: Sequence[int]) -> "Sample":
         """The sample with only these columns."""
         columns = tuple(self.columns[j] for j in positions)

@@ -1,6 +1,6 @@
 """Sampling uncertainty: a centre and a covariance, and the bands that follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse, special
@@ -9,6 +9,7 @@ from nplearn.core.arrays import Array
 from nplearn.core.sample import Sample
 
 SIMULATIONS = 10_000
+FEW_CLUSTERS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,35 +17,49 @@ class Spread:
     """Estimates with little bias, and their covariance ``root @ root.T``.
 
     ``centre`` comes from a less biased twin of the fit, so it need not be the
-    point estimate. ``df`` is that of the t distribution used for quantiles.
+    point estimate. ``df`` is the most that the t distribution of the quantiles may have.
+    Each of the first ``clusters`` columns of the root is one cluster's effect.
     """
 
     centre: Array  # (g,)
     root: Array  # (g, r)
     df: float = np.inf
+    clusters: int = 0
 
     @property
     def std_error(self) -> Array:
         return np.linalg.norm(self.root, axis=1)
 
+    @property
+    def local_df(self) -> Array:
+        """Degrees of freedom at each point: few, where few clusters supply the variance.
+
+        This is Satterthwaite's approximation. The square of a normal effect s has variance
+        2 σ⁴, and s⁴ / 3 estimates σ⁴.
+        """
+        shares = (self.root[:, : self.clusters] / (self.std_error[:, None] + 1e-300)) ** 2
+        return np.fmin(min(self.df, 1e8), 3 / np.maximum((shares**2).sum(axis=1), 1e-8))
+
+    def combined(self, rows: Array) -> "Spread":
+        """The spread of some linear combinations of the estimates."""
+        return replace(self, centre=rows @ self.centre, root=rows @ self.root)
+
     def interpolated(self, knots: Array, x: Array) -> "Spread":
         """The spread at x, from this one at increasing knots."""
-        root = matrix_root(np.nan_to_num(self.root @ self.root.T))
-        columns = [np.interp(x, knots, column) for column in root.T]
-        return Spread(
-            np.interp(x, knots, self.centre), np.reshape(columns, (-1, len(x))).T, self.df
-        )
+        own, rest = np.split(np.nan_to_num(self.root), [self.clusters], axis=1)
+        columns = [np.interp(x, knots, c) for c in (*own.T, *matrix_root(rest @ rest.T).T)]
+        root = np.reshape(columns, (-1, len(x))).T
+        return replace(self, centre=np.interp(x, knots, self.centre), root=root)
 
     def interval(self, level: float, uniform: bool = False) -> tuple[Array, Array]:
         """Lower and upper limits, at each point or at all points together."""
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level}")
-        critical = special.stdtrit(min(self.df, 1e8), (1 + level) / 2)
+        tail = (1 + level) / 2
         if uniform:
             # The same tail probability under t as the largest |z| has under the normal.
-            tail = special.ndtr(self.largest_deviation(level))
-            critical = max(critical, special.stdtrit(min(self.df, 1e8), tail))
-        half = critical * self.std_error
+            tail = max(tail, special.ndtr(self.largest_deviation(level)))
+        half = special.stdtrit(self.local_df, tail) * self.std_error
         return self.centre - half, self.centre + half
 
     def largest_deviation(self, level: float) -> float:
@@ -88,6 +103,12 @@ def cluster_scores(sample: Sample, errors: Array) -> sparse.csr_array:
     count = units.max() + 1
     scores = sample.weights * errors * np.sqrt(count / (count - 1))
     return sparse.csr_array((scores, (units, np.arange(n))))
+
+
+def largest_clusters(groups: Array) -> Array:
+    """Those to be treated one by one: all if they are few, or else any with 1% of the rows."""
+    sizes = np.bincount(groups)
+    return np.flatnonzero((len(sizes) <= FEW_CLUSTERS) | (sizes > len(groups) / FEW_CLUSTERS))
 
 
 def degrees_of_freedom(sample: Sample, edf: float | None = None) -> float:

@@ -12,12 +12,11 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
 from nplearn.generated.local_iv import Margins
-from nplearn.generated.propensity import reach
+from nplearn.generated.reach import WIDEST_GAP, jumps, reach
 from nplearn.generated.refits import Refits
 from nplearn.generated.surface import range_near
 
 Limits = Callable[[Array], tuple[Any, Any]]  # from propensities to each row's range of V
-WIDEST_GAP = 0.15
 RESISTANCE = Column("resistance to treatment")
 
 
@@ -54,7 +53,12 @@ def _effect(limits: Limits, solved: Margins) -> float:
 
 def _support(solved: Margins, tolerance: float, values: dict[str, float]) -> Domain:
     """The margins that the instruments reach, given the joint covariate if there is one."""
-    low, high = reach(solved.generated, tolerance)
+    low, high = reach(solved.propensity, tolerance)
+    if (ends := jumps(solved.sample, solved.propensity)) is not None:
+        return Domain.nowhere(
+            "the instruments move each propensity only by a leap, on average from {:.2f} to "
+            "{:.2f}".format(*solved.sample.mean(ends))
+        )
     if solved.joint:
         z = np.array([[values[solved.joint]]]) if solved.joint in values else solved.groups[0]
         least, most = range_near(
@@ -63,13 +67,9 @@ def _support(solved: Margins, tolerance: float, values: dict[str, float]) -> Dom
         low = max(low, least.max() if least.max() > tolerance else 0)
         high = min(high, most.min() if most.min() < 1 - tolerance else 1)
     if not low < high:
-        return Domain(
-            np.array([np.nan]),
-            np.array([np.nan]),
-            reason=f"no propensity is reached at every {solved.joint!r}",
-        )
+        return Domain.nowhere(f"no propensity is reached at every {solved.joint!r}")
     # Across a gap the mean of the MTE is identified, but not its shape.
-    p = np.sort(np.clip(solved.generated, low, high))
+    p = np.sort(np.clip(solved.propensity.left_out, low, high))
     gaps = np.column_stack([p[:-1], p[1:]])[np.diff(p) > WIDEST_GAP]
     reason = f"the propensity covers only [{low:.2f}, {high:.2f}]"
     reason += "".join(f", less ({start:.2f}, {stop:.2f})" for start, stop in gaps)
@@ -87,16 +87,35 @@ def mte_curve(refits: Refits, tolerance: float, values: dict[str, float]) -> Cur
     )
 
 
-def average_effect(refits: Refits, mte: Curve, limits: Limits, label: str) -> Estimate:
+def _moved_by_the_leap(solved: Margins) -> float:
+    parts = solved.propensity.first.instrument_index
+    low, high = solved.propensity.at(np.array([parts.min(), parts.max()])).T
+    return solved.effect(low, high)
+
+
+def average_effect(
+    refits: Refits, mte: Curve, tolerance: float, limits: Limits, label: str
+) -> Estimate:
     """The effect over each row's range of V; NaN unless nearly all its weight is supported."""
-    low, high = np.broadcast_arrays(*limits(refits.solved.generated), refits.sample.y)[:2]
-    inside = (
-        np.abs(np.clip(high, *mte.support) - np.clip(low, *mte.support)).sum()
-        / np.abs(high - low).sum()
-    )
+    solved = refits.solved
+    low, high = np.broadcast_arrays(*limits(solved.generated), refits.sample.y)[:2]
+    widths = np.abs(high - low)
+    if (ends := jumps(solved.sample, solved.propensity)) is None:
+        inside = np.abs(np.clip(high, *mte.support) - np.clip(low, *mte.support))
+    else:
+        # An average across a leap is known only from one propensity that a row can have to another.
+        possible = np.column_stack([ends, solved.generated])
+        missed = [np.abs(limit[:, None] - possible).min(axis=1) for limit in (low, high)]
+        inside = widths * (np.maximum(*missed) <= tolerance)
+    share = np.nan_to_num(inside.sum() / widths.sum())
     reason = (
-        None
-        if inside >= 0.99
-        else f"{mte.domain.reason}, which holds {np.nan_to_num(inside):.0%} of its weight"
+        None if share >= 0.99 else f"{mte.domain.reason}, which holds {share:.0%} of its weight"
     )
     return refits.estimate(partial(_effect, limits), label, reason)
+
+
+def effect_on_support(refits: Refits, mte: Curve, tolerance: float, label: str) -> Estimate:
+    """The mean of the MTE over its support; after a leap, the effect on those whom it moves."""
+    if jumps(refits.sample, refits.solved.propensity) is not None:
+        return refits.estimate(_moved_by_the_leap, label)
+    return average_effect(refits, mte, tolerance, partial(between, *mte.support), label)

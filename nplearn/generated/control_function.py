@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nplearn.additive.fit import DOUBTFUL
+from nplearn.additive.fit import DOUBTFUL, AdditiveFit
 from nplearn.additive.hypotheses import component_is
 from nplearn.core.arrays import Array, Data, Function, Seed
 from nplearn.core.cautions import SupportWarning, check_option, warn
@@ -15,72 +15,44 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import HypothesisTest
 from nplearn.core.sample import Sample
-from nplearn.generated.rank_scale import RankScale
+from nplearn.core.splines import spline_basis
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import additive_terms
-from nplearn.generated.stages import Stages
+from nplearn.generated.second_stage import additive_in_the_control, held_covariates, kernel_sample
+from nplearn.generated.series_pilot import covariate_span, generous_size
+from nplearn.generated.stages import Stages, layout
 from nplearn.generated.surface import partial_mean, quantile_groups, range_near
 from nplearn.generated.triangular import (
     CONTROL,
+    GIVEN,
+    RESIDUAL,
     Solved,
     Triangle,
     TriangularFit,
     read_triangle,
     structural_curve,
 )
-from nplearn.smoothing.bandwidth import is_automatic
+from nplearn.smoothing.bandwidth import Bandwidth, join
 from nplearn.smoothing.distribution import mid_ranks
+from nplearn.smoothing.local_fit import LocalFit
 
 
 @dataclass(frozen=True, eq=False)
 class Separable(Solved):
     """μ and λ. As E e = 0, λ is centred and μ takes the intercept."""
 
-    scale: Function = np.asarray  # from the control to the argument of its component
-
-    @property
-    def _components(self) -> Any:
-        return self.additive and self.additive.components
-
-    def surface(self, points: Array) -> Array:
-        if self.pilot is None:
-            return self.sample.mean(self.sample.y) + self._components[0].evaluate(points)
-        # Marginal integration: average the pilot over the generated V.
-        if self.pilot.bandwidth.automatic or len(self.generated) > 2_000:
-            v, q, _ = quantile_groups(self.sample, self.generated, 40)
-        else:
-            v, q = self.generated, self.sample.weights / len(self.sample)
-        return partial_mean(self.pilot, list(range(points.shape[1])), points, v[:, None], q)
-
     def control_function(self, v: Array) -> Array:
-        if self.pilot is None:
-            return self._components[CONTROL].evaluate(self.scale(v))
-        X = self.pilot.sample.X
-        nodes = X[
-            np.argsort(X[:, 0], kind="stable")[np.linspace(0, len(X) - 1, 62)[1:-1].astype(int)],
-            :-1,
-        ]
-        centres, shares, _ = quantile_groups(self.sample, self.generated, 40)
-        g = partial_mean(
-            self.pilot,
-            [X.shape[1] - 1],
-            np.vstack([v, centres[:, None]]),
-            nodes,
-            np.full(60, 1 / 60),
-        )
-        return g[: len(v)] - shares @ g[len(v) :]
+        raise NotImplementedError
 
     def average_derivative(self) -> float:
-        X = self.sample.X[:, self.triangle.arguments(self.sample)]
-        if self.pilot is not None:
-            return self.pilot.mean_slope(0)
-        return float(self.sample.mean(self._components[0].slopes(X)[:, 0]))
+        raise NotImplementedError
 
     def domain(self, values: dict[str, float]) -> Domain:
-        x = self.sample.X[:, :1]
+        used = self.sample.X[self.triangle.off_the_masses(self.sample)]
+        x = used[:, :1]
         if self.triangle.joint in values:
             # At a chosen value of the joint covariate, only the x seen near it count.
-            z = self.sample.X[:, self.sample.names.index(self.triangle.joint)]
+            z = used[:, self.sample.names.index(self.triangle.joint)]
             distance = np.abs(z - values[self.triangle.joint])
             x = x[distance <= np.quantile(distance, 0.25)]
         return Domain.around(
@@ -88,25 +60,97 @@ class Separable(Solved):
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Backfitted(Separable):
+    """μ is the first component of one additive fit, and λ the last of another."""
+
+    additive: AdditiveFit
+    structure: AdditiveFit
+    automatic: bool
+
+    @property
+    def bandwidth(self) -> Bandwidth:
+        both = join([self.structure.bandwidth, self.additive.bandwidth])
+        return both.select([name for name in [*self.sample.names, CONTROL] if name in both.names])
+
+    @cached_property
+    def _level_and_tilt(self) -> tuple[float, float]:
+        """The line in x that, added to the component, leaves errors e of mean zero.
+
+        Its slope makes e uncorrelated with the instruments, as in two-stage least squares, so
+        that no smoothing bias is magnified by a modest instrument. A residual control need not
+        be independent of the instruments, so with one that holds only at a given control.
+        """
+        sample, triangle, control = self.sample, self.triangle, self.control
+        if not self.automatic:
+            return sample.mean(sample.y), 0.0
+        X, tilt = sample.X[:, triangle.arguments(sample)], 0.0
+        e = sample.y - self.structure.components[0].evaluate(X)
+        if not triangle.masses:
+            held = covariate_span(sample, triangle.linear, control.first.covariate_index)
+            if triangle.control in (RESIDUAL, GIVEN):
+                held = held.extended(spline_basis(control.values, generous_size(len(sample))))
+            tilt = held.iv_slope(X[:, 0], e, control.first.instrument_index)
+        return sample.mean(e - tilt * X[:, 0]), tilt
+
+    def surface(self, points: Array) -> Array:
+        level, tilt = self._level_and_tilt
+        return level + tilt * points[:, 0] + self.structure.components[0].evaluate(points)
+
+    def control_function(self, v: Array) -> Array:
+        return self.additive.components[CONTROL].evaluate(
+            self.control.scale(v) if self.automatic else v
+        )
+
+    def average_derivative(self) -> float:
+        curve, part = self.structure.components[0], self.structure.model.parts[0]
+        return float(part.mean(curve.slopes(part.X)[:, 0]) + self._level_and_tilt[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Integrated(Separable):
+    """Marginal integration: μ and λ are averages of one kernel regression, the pilot."""
+
+    pilot: LocalFit
+    v: Array  # every row's control, on the pilot's scale
+    scale: Function
+
+    @property
+    def bandwidth(self) -> Bandwidth:
+        return self.pilot.bandwidth
+
+    def surface(self, points: Array) -> Array:
+        if self.pilot.bandwidth.automatic or len(self.v) > 2_000:
+            v, q, _ = quantile_groups(self.sample, self.v, 40)
+        else:
+            v, q = self.v, self.sample.weights / len(self.sample)
+        return partial_mean(self.pilot, list(range(points.shape[1])), points, v[:, None], q)
+
+    def control_function(self, v: Array) -> Array:
+        X = self.pilot.sample.X
+        evenly = np.linspace(0, len(X) - 1, 62)[1:-1].astype(int)
+        nodes = X[np.argsort(X[:, 0], kind="stable")[evenly], :-1]
+        centres, shares, _ = quantile_groups(self.sample, self.v, 40)
+        points = np.vstack([self.scale(v), centres[:, None]])
+        g = partial_mean(self.pilot, [X.shape[1] - 1], points, nodes, np.full(60, 1 / 60))
+        return g[: len(v)] - shares @ g[len(v) :]
+
+    def average_derivative(self) -> float:
+        return self.pilot.mean_slope(0)
+
+
 def solve(
-    triangle: Triangle, method: str, degree: Any, automatic: bool, sample: Sample, stages: Stages
+    triangle: Triangle, method: str, degree: Any, sample: Sample, stages: Stages
 ) -> Separable:
-    first, v = triangle.generate(sample, stages)
-    rescale = automatic and triangle.control == "rank" and method == "backfitting"
-    scale: Function = RankScale.of(first.residuals) if first and rescale else np.asarray
-    pair = (sample.names[0], triangle.joint) if triangle.joint else ()
-    model = triangle.second_model(sample, scale(v), pair)
+    control, automatic = triangle.generate(sample, stages), stages.is_automatic("second")
     if method == "backfitting":
-        fit = stages.additive("second", model, degree)
-        return Separable(sample, triangle, first, v, fit, None, scale)
-    additive = (
-        stages.additive("covariates", model) if triangle.has_other_covariates(sample) else None
-    )
-    columns = triangle.kernel_sample(sample, v, additive)
-    degree = 1 + is_automatic(stages.bandwidth("second")) if degree == "auto" else degree
+        structure, additive = additive_in_the_control(triangle, sample, control, degree, stages)
+        return Backfitted(sample, triangle, control, additive, structure, automatic)
+    columns, covariates = kernel_sample(triangle, sample, control, True, stages)
     # Averaging over V removes variance but not bias, so the pilot is undersmoothed.
-    pilot = stages.local("second", columns, degree, narrow=0.9)
-    return Separable(sample, triangle, first, v, additive, pilot)
+    pilot = stages.local("second", columns, 1 + automatic if degree == "auto" else degree, 0.9)
+    scale = control.scale if automatic else np.asarray
+    return Integrated(sample, triangle, control, covariates, pilot, scale(control.values), scale)
 
 
 def _off_the_data(X: Array, ranks: Array, x: Array) -> Array:
@@ -145,7 +189,7 @@ class ControlFunctionFit(TriangularFit):
         part = self.refits.sample.select(self.refits.solved.triangle.arguments(self.refits.sample))
         domain = Domain.around(part.X, f"{part.names} are beyond the data")
         return self.refits.curve(
-            Separable.surface, part.columns, domain, self.structural.label, part.X
+            type(self.refits.solved).surface, part.columns, domain, self.structural.label, part.X
         )
 
     @property
@@ -162,8 +206,12 @@ class ControlFunctionFit(TriangularFit):
         not be refitted.
         """
         solved = self.refits.solved
-        pair = (solved.sample.names[0], self.joint) if self.joint else ()
-        model = solved.triangle.second_model(solved.sample, solved.generated, pair)
+        used, held = held_covariates(solved.triangle, solved.sample, solved.control)
+        v = solved.control.scaled[solved.triangle.off_the_masses(solved.sample)]
+        terms = [f"covariate term {k}" for k in range(held.Q.shape[1])]
+        columns = used.select(solved.triangle.arguments(used)).adding(held.Q, *terms)
+        pairs = [(0, 1)] if self.joint else []
+        model = layout(columns.adding(v, CONTROL), tuple(terms), pairs)
         test = component_is(
             model, len(model.sample.columns) - 1, "zero", "auto", draws, rng, n_jobs
         )
@@ -180,7 +228,7 @@ def control_function(
     covariates: Data = None,
     joint: str | None = "auto",
     linear: Any = (),
-    control: Any = "residual",
+    control: Any = "auto",
     method: str = "backfitting",
     degree: int | str = "auto",
     bandwidth: Any = "auto",
@@ -249,24 +297,25 @@ def control_function(
         instruments,
         covariates,
         options,
-        ("residual", "rank"),
+        separable=True,
         weights=weights,
         groups=groups,
         missing=missing,
     )
-    solver = partial(solve, triangle, method, degree, is_automatic(bandwidth))
+    solver = partial(solve, triangle, method, degree)
     refits = Refits(solver, sample, stages, draws, rng, n_jobs)
-    v = refits.solved.generated[:, None]
+    kind = type(refits.solved)
+    v = refits.solved.generated[triangle.off_the_masses(sample), None]
     curves = {
         "structural": structural_curve(refits, {}),
         "control function": refits.curve(
-            Separable.control_function, (Column(CONTROL),), Domain.around(v), "control function", v
+            kind.control_function, (Column(CONTROL),), Domain.around(v), "control function", v
         ),
     }
     if method == "integration":
         curves["structural"] = _marked(curves["structural"], refits.solved)
     estimates = {
-        "average derivative": refits.estimate(Separable.average_derivative, "average derivative")
+        "average derivative": refits.estimate(kind.average_derivative, "average derivative")
     }
     smooth, coefficients = additive_terms(
         refits, [sample.names[j] for j in sample.roles["covariates"]]
@@ -274,7 +323,7 @@ def control_function(
     low, high = np.quantile(sample.X[:, 0], [0.05, 0.95])
     facts = {
         "second stage": method,
-        "control": triangle.control,
+        **triangle.facts(sample),
         f"interacts with {sample.names[0]}": triangle.joint or "nothing",
         "support": "[{:.4g}, {:.4g}]".format(*curves["structural"].support)
         + f", 90% in [{low:.4g}, {high:.4g}]",

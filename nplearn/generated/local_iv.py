@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.model import Model
 from nplearn.core.arrays import Array
 from nplearn.core.columns import linear_terms
 from nplearn.core.sample import Sample
-from nplearn.generated.propensity import PROPENSITY, Participation
+from nplearn.generated.arms import Arm, fit_arm
+from nplearn.generated.propensity import PROPENSITY, Participation, Propensity
 from nplearn.generated.result import contributions
+from nplearn.generated.series_pilot import covariate_span, series_pilot
 from nplearn.generated.stages import Regression, Stages, layout
 from nplearn.generated.surface import quantile_groups
 from nplearn.smoothing.bandwidth import Bandwidth, join
@@ -26,10 +26,17 @@ class Margins:
     """MTE(w, v) as a curve in v (and perhaps one covariate) plus a shift for the others."""
 
     sample: Sample
-    first: Regression | None
-    generated: Array
+    propensity: Propensity
     bandwidth: Bandwidth
     joint: str | None
+
+    @property
+    def first(self) -> Regression | None:
+        return self.propensity.first.fit
+
+    @property
+    def generated(self) -> Array:
+        return self.propensity.first.generated
 
     def curve(self, points: Array) -> Array:
         """At rows (v, the joint covariate), with the other covariates averaged out."""
@@ -95,11 +102,12 @@ class LocalIV(Margins):
 
     outcome: LocalFit
     gains: dict[str, float]  # δ
+    constant: float  # an effect common to all, which was taken out of Y before K was fitted
 
     def curve(self, points: Array) -> Array:
         points = self.outcome.curve.domain.clip(points)
         if self.bandwidth.automatic:
-            return self.outcome.curve_slope(points, 0)
+            return self.constant + self.outcome.curve_slope(points, 0)
         return self.outcome.curve.slopes(points)[:, 0]
 
     def shift(self, names: list[str], X: Array) -> Array:
@@ -109,60 +117,105 @@ class LocalIV(Margins):
         return centred @ np.array([self.gains[label] for label in labels])
 
 
-def local_iv(
-    participation: Participation, joint: str | None, degree: int, sample: Sample, stages: Stages
-) -> LocalIV:
-    first, p = participation.generate(sample, stages)
-    others = sample.select([j for j in sample.roles["covariates"] if sample.names[j] != joint])
-    arguments = sample.select([]).adding(p, PROPENSITY)
-    if joint:
-        j = sample.names.index(joint)
-        arguments = replace(
-            arguments,
-            X=np.column_stack([p, sample.X[:, j]]),
-            columns=(*arguments.columns, sample.columns[j]),
-        )
-    y, gains = sample.y, {}
-    if others.columns:
-        labels, Z = linear_terms(others.columns, others.X)
-        products, names = (
-            (Z - sample.mean(Z)) * p[:, None],
-            [f"{label} × {PROPENSITY}" for label in labels],
-        )
-        columns = sample.select(sample.roles["covariates"]).adding(
-            np.column_stack([p, products]), PROPENSITY, *names
-        )
-        pairs = [(PROPENSITY, joint)] if joint and not arguments.columns[1].levels else []
-        fit = stages.additive("covariates", layout(columns, (*participation.linear, *names), pairs))
-        gains = {
-            label: fit.coefficients[name].value for label, name in zip(labels, names, strict=True)
-        }
-        y = y - contributions(fit, others.names, others.X) - products @ list(gains.values())
-    arguments = arguments.explaining(y, sample.response)
-    outcome = stages.local("second", arguments, degree, plain=True)
+def _textbook_outcome(
+    sample: Sample,
+    p: Array,
+    others: Sample,
+    joint: str | None,
+    linear: tuple[str, ...],
+    stages: Stages,
+) -> tuple[Array, Array]:
+    """Y less the other covariates' terms, and δ, from one additive regression."""
+    if not others.columns:
+        return sample.y, np.empty(0)
+    labels, Z = linear_terms(others.columns, others.X)
+    products = (Z - sample.mean(Z)) * p[:, None]
+    names = [f"{label} × {PROPENSITY}" for label in labels]
+    covariates = sample.select(sample.roles["covariates"])
+    columns = covariates.adding(np.column_stack([p, products]), PROPENSITY, *names)
+    smooth = joint and not sample.columns[sample.names.index(joint)].levels
+    model = layout(columns, (*linear, *names), [(PROPENSITY, joint)] if smooth else [])
+    fit = stages.additive("covariates", model)
+    gains = np.array([fit.coefficients[name].value for name in names])
+    return sample.y - contributions(fit, others.names, others.X) - products @ gains, gains
+
+
+def _automatic_outcome(
+    sample: Sample,
+    propensity: Propensity,
+    others: Sample,
+    joint: str | None,
+    linear: tuple[str, ...],
+    stages: Stages,
+) -> tuple[Array, Array, float]:
+    """The same from the series pilot, after taking out a constant effect, which comes third.
+
+    That is the instrumental variables estimate, which is right even if the propensity has the
+    wrong shape. Only the departures from it then rest on that shape.
+    """
+    D, p, index = sample.X[:, 0], propensity.left_out, propensity.first.covariate_index
+    held = covariate_span(sample, linear, index)
+    constant = held.extended(propensity.unmoved).iv_slope(D, sample.y, p)
+    rest = sample.explaining(sample.y - constant * D, sample.response)
+    if not sample.roles["covariates"]:
+        return rest.y, np.empty(0), constant
+    held = covariate_span(sample, linear, index, free=joint) if joint else held
+    partners = [sample.X[:, sample.names.index(joint)]] if joint else []
+    Z = linear_terms(others.columns, others.X)[1]
+    Z = Z - sample.mean(Z)
+    pilot = series_pilot(
+        "second", rest, held, p, propensity.unmoved, stages, partners, Z, tuning=propensity.values
+    )
+    return pilot.response, pilot.slopes, constant
+
+
+def _smooth_for_the_slope(arguments: Sample, p: Array, degree: int, stages: Stages) -> LocalFit:
+    """The regression on the propensity, at a bandwidth that suits its derivative.
+
+    The bandwidth is chosen on p, the plain fitted propensity. Among one judge's cases a
+    left-out propensity is lower for the treated, and the criterion would take that for signal.
+    """
     if isinstance(stages.bandwidth("second"), str):
-        # The criterion judges the level, which can hide the bias of the slope.
+        plain = replace(arguments, X=np.column_stack([p, arguments.X[:, 1:]]))
+        h = stages.local("second", plain, degree, plain=True).bandwidth
+        # The criterion judges the level, which can hide the bias of the slope. And a slope
+        # needs a window that reaches from one propensity to the next.
         widest = 0.3 * np.ptp(p) * (len(p) / 1000) ** (-1 / 7)
-        h = (
-            np.r_[min(1, widest / outcome.bandwidth[0]), np.ones(len(arguments.columns) - 1)]
-            * outcome.bandwidth
-        )
-        outcome = Stages({"second": h}).local("second", arguments, degree)
+        wanted = max(min(h[0], widest), 0.5 * np.diff(np.sort(p)).max())
+        stages = stages.at("second", np.r_[wanted / h[0], np.ones(len(h) - 1)] * h)
+    outcome = stages.local("second", arguments, degree)
     if not stages.is_twin:
         # A slope's variance grows as 1/h³, so its twin narrows less than a level's.
         h = outcome.bandwidth
         stages.twins["second"] = replace(0.75 * h, degrees=(2,) * len(h))
-    return LocalIV(sample, first, p, outcome.bandwidth, joint, outcome, gains)
+    return outcome
+
+
+def local_iv(
+    participation: Participation, joint: str | None, degree: int, sample: Sample, stages: Stages
+) -> LocalIV:
+    propensity, linear = participation.generate(sample, stages), participation.linear
+    p = propensity.left_out
+    others = sample.select([j for j in sample.roles["covariates"] if sample.names[j] != joint])
+    if stages.is_automatic("second"):
+        y, gains, constant = _automatic_outcome(sample, propensity, others, joint, linear, stages)
+    else:
+        (y, gains), constant = _textbook_outcome(sample, p, others, joint, linear, stages), 0.0
+    columns = sample.adding(p, PROPENSITY).explaining(y, sample.response)
+    arguments = columns.select(columns.positions([PROPENSITY, joint] if joint else PROPENSITY))
+    outcome = _smooth_for_the_slope(arguments, propensity.values, degree, stages)
+    by_name = dict(zip(linear_terms(others.columns, others.X[:1])[0], gains, strict=True))
+    return LocalIV(sample, propensity, outcome.bandwidth, joint, outcome, by_name, constant)
 
 
 @dataclass(frozen=True, eq=False)
 class Roy(Margins):
     """E[Y | W, P = p, D = d] = m_d(W) + k_d(p), so MTE = m₁ - m₀ + (p k₁)' + ((1 - p) k₀)'."""
 
-    arms: tuple[AdditiveFit, AdditiveFit]
+    arms: list[Arm]  # the untreated, then the treated
 
     def _covariate_gap(self, names: list[str], X: Array) -> Array:
-        return contributions(self.arms[1], names, X) - contributions(self.arms[0], names, X)
+        return self.arms[1].terms(names, X) - self.arms[0].terms(names, X)
 
     def shift(self, names: list[str], X: Array) -> Array:
         return self._covariate_gap(names, X) - self.sample.mean(
@@ -172,11 +225,11 @@ class Roy(Margins):
     @cached_property
     def _mean_gap(self) -> float:
         part = self.sample.select(self.sample.roles["covariates"])
-        untreated, treated = (arm.model.sample.mean(arm.model.sample.y) for arm in self.arms)
+        untreated, treated = (arm.level for arm in self.arms)
         return float(treated - untreated + part.mean(self._covariate_gap(part.names, part.X)))
 
     def curve(self, points: Array) -> Array:
-        k0, k1 = (arm.components[PROPENSITY] for arm in self.arms)
+        k0, k1 = (arm.k for arm in self.arms)
         slope0, slope1 = (k.slopes(k.domain.clip(points))[:, 0] for k in (k0, k1))
         v = points[:, 0]
         return (
@@ -189,21 +242,19 @@ class Roy(Margins):
 
 
 def roy(participation: Participation, degree: Any, sample: Sample, stages: Stages) -> Roy:
-    first, p = participation.generate(sample, stages)
-    columns = sample.select(sample.roles["covariates"]).adding(p, PROPENSITY)
-    models: list[Model] = [
-        layout(columns.take(sample.X[:, 0] == d), participation.linear) for d in (0, 1)
-    ]
-    bandwidth = stages.bandwidth("second")
-    if isinstance(bandwidth, str):
+    propensity = participation.generate(sample, stages)
+
+    def fit_both(stages: Stages) -> list[Arm]:
+        return [
+            fit_arm(sample, d, propensity, participation.linear, degree, stages) for d in (0, 1)
+        ]
+
+    arms = fit_both(stages)
+    if isinstance(stages.given["second"], str) and not stages.is_twin:
         # Both arms share, for each column, the more flexible of their two choices.
-        fits = [Stages().additive("second", model, degree) for model in models]
-        bandwidth = join(
-            [
-                max(fits, key=lambda fit: fit.edf[name]).bandwidth.select([name])
-                for name in models[0].labels
-            ]
-        )
-    inner = Stages({"second": bandwidth}, stages.is_twin, stages.twins)
-    untreated, treated = (inner.additive("second", model, degree) for model in models)
-    return Roy(sample, first, p, treated.bandwidth, None, (untreated, treated))
+        chosen = [
+            max(arms, key=lambda arm: arm.edf[name]).bandwidth.select([name])
+            for name in arms[0].edf
+        ]
+        arms = fit_both(stages.at("second", join(chosen)))
+    return Roy(sample, propensity, arms[1].bandwidth, None, arms)

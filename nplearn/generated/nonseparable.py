@@ -6,27 +6,33 @@ from typing import Any
 
 import numpy as np
 
-from nplearn.core.arrays import Array, Data, Seed
+from nplearn.core.arrays import Array, Data, Function, Seed
 from nplearn.core.cautions import IdentificationWarning, check_between, check_option, warn
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
 from nplearn.core.sample import Sample
+from nplearn.generated.ranks import from_normal_scores, normal_scores
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import additive_terms
+from nplearn.generated.second_stage import kernel_sample
+from nplearn.generated.series_pilot import covariate_span
 from nplearn.generated.stages import Stages
 from nplearn.generated.surface import longest_run, partial_mean, range_near
 from nplearn.generated.triangular import (
-    CONTROL,
+    REGRESSION_RANK,
+    Control,
     Solved,
     Triangle,
     TriangularFit,
     read_triangle,
     structural_curve,
 )
-from nplearn.smoothing.bandwidth import is_automatic
+from nplearn.smoothing.bandwidth import Bandwidth, is_automatic
 from nplearn.smoothing.local_fit import LocalFit
+
+MIDPOINTS = (np.arange(100) + 0.5) / 100  # for integrating over the ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,32 +40,48 @@ class Nonseparable(Solved):
     """The regression m(x, v), and its integrals over v."""
 
     pilot: LocalFit
+    scale: Function  # from a rank to the pilot's last argument
+    tilt: float  # the slope of a line in x that is added to the pilot
     tolerance: float
 
     @property
-    def v(self) -> Array:
-        """Midpoints for integrating over [0, 1]."""
-        size = 25 if self.pilot.bandwidth.automatic else 100
-        return (np.arange(size) + 0.5) / size
+    def bandwidth(self) -> Bandwidth:
+        return self.pilot.bandwidth
+
+    def _integral(self, points: Array, q: Array) -> Array:
+        """Σ q m(x, v) over the midpoints v."""
+        kept = list(range(points.shape[1]))
+        smooth = partial_mean(self.pilot, kept, points, self.scale(MIDPOINTS)[:, None], q)
+        return smooth + self._line(points) * q.sum(axis=-1)
+
+    def _line(self, points: Array) -> Array:
+        return self.tilt * (points[:, 0] - self.sample.mean(self.sample.X[:, 0]))
 
     def surface(self, points: Array) -> Array:
-        return partial_mean(
-            self.pilot,
-            list(range(points.shape[1])),
-            points,
-            self.v[:, None],
-            np.array(1 / len(self.v)),
-        )
+        return self._integral(points, np.full(len(MIDPOINTS), 1 / len(MIDPOINTS)))
+
+    def regression(self, points: Array) -> Array:
+        scaled = np.column_stack([points[:, :-1], self.scale(points[:, -1])])
+        return self.pilot.curve.evaluate(scaled) + self._line(points)
 
     def average_derivative(self) -> float:
-        return self.pilot.mean_slope(0)
+        return self.pilot.mean_slope(0) + self.tilt
+
+    @cached_property
+    def _moved_by_instruments(self) -> Array:
+        """Each row's x, had its covariates been average. Their pull on x supports nothing."""
+        x, index = self.sample.X[:, 0], self.control.first.covariate_index
+        if self.triangle.control != REGRESSION_RANK:
+            return x - index
+        return from_normal_scores(self.sample, normal_scores(self.sample) - index)
 
     def reach(self, x: Array) -> tuple[Array, Array]:
         """The range of ranks that the instruments bring to each x."""
-        return range_near(x, self.sample.X[:, :1], self.generated)
+        rows = self.triangle.off_the_masses(self.sample)
+        return range_near(x, self._moved_by_instruments[rows, None], self.generated[rows])
 
     def domain(self, values: dict[str, float]) -> Domain:
-        x = np.quantile(self.sample.X[:, 0], np.linspace(0, 1, 101))
+        x = np.quantile(self.pilot.sample.X[:, 0], np.linspace(0, 1, 101))
         if self.triangle.joint in values:
             X = self.sample.X[:, self.triangle.arguments(self.sample)]
             low, high = range_near(self.slices(values, x[:, None])[0], X, self.generated)
@@ -80,34 +102,42 @@ class Nonseparable(Solved):
     def bounds(self, x: Array, least: float, most: float) -> tuple[Array, Array]:
         """The integral over the supported ranks, with the rest at each extreme."""
         low, high = self.reach(x)
-        width = 1 / len(self.v)
-        q = np.clip(
-            np.minimum(self.v + width / 2, high[:, None])
-            - np.maximum(self.v - width / 2, low[:, None]),
-            0,
-            None,
-        )
+        half = 0.5 / len(MIDPOINTS)
+        q = np.minimum(MIDPOINTS + half, high[:, None]) - np.maximum(MIDPOINTS - half, low[:, None])
+        q = q.clip(0)
         points, shares = self.slices({}, x)
-        kept = list(range(points.shape[1]))
-        known = partial_mean(
-            self.pilot, kept, points, self.v[:, None], q.repeat(len(shares), axis=0)
-        )
+        known = self._integral(points, q.repeat(len(shares), axis=0))
         known, missing = known.reshape(len(x), -1) @ shares, 1 - q.sum(axis=1)
         return known + missing * least, known + missing * most
+
+
+def _tilt(triangle: Triangle, sample: Sample, control: Control, pilot: LocalFit) -> float:
+    """What the slope in x lacks, judged as two-stage least squares would judge it.
+
+    Take from y the fitted effect of the instruments' move in x. As the rank is independent of
+    the instruments, the rest must be uncorrelated with them.
+    """
+    if triangle.masses:
+        return 0.0
+    X = pilot.sample.X
+    unmoved = np.column_stack([control.unmoved.clip(*sample.limits[0]), X[:, 1:]])
+    rest = sample.y - (pilot.curve.evaluate(X) - pilot.curve.evaluate(unmoved))
+    held = covariate_span(sample, triangle.linear, control.first.covariate_index)
+    return held.iv_slope(X[:, 0], rest, control.first.instrument_index)
 
 
 def solve(
     triangle: Triangle, degree: int, tolerance: float, sample: Sample, stages: Stages
 ) -> Nonseparable:
-    first, v = triangle.generate(sample, stages)
-    additive = None
-    if triangle.has_other_covariates(sample):
-        additive = stages.additive(
-            "covariates", triangle.second_model(sample, v, (sample.names[0], CONTROL))
-        )
+    control = triangle.generate(sample, stages)
+    columns, covariates = kernel_sample(triangle, sample, control, False, stages)
     # Averaging over V removes variance but not bias, so the pilot is undersmoothed.
-    pilot = stages.local("second", triangle.kernel_sample(sample, v, additive), degree, narrow=0.85)
-    return Nonseparable(sample, triangle, first, v, additive, pilot, tolerance)
+    pilot = stages.local("second", columns, degree, narrow=0.85)
+    scale = control.scale if stages.is_automatic("second") else np.asarray
+    tilt = (
+        _tilt(triangle, sample, control, pilot) if stages.is_automatic("first", "second") else 0.0
+    )
+    return Nonseparable(sample, triangle, control, covariates, pilot, scale, tilt, tolerance)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,9 +152,11 @@ class NonseparableFit(TriangularFit):
     @cached_property
     def regression(self) -> Curve:
         """m(x, v), with any joint covariate between the two."""
-        curve = self.refits.solved.pilot.curve
+        solved = self.refits.solved
+        curve, rows = solved.pilot.curve, solved.triangle.off_the_masses(solved.sample)
+        X = np.column_stack([curve.observed[:, :-1], solved.generated[rows]])
         return self.refits.curve(
-            _regression, curve.columns, curve.domain, curve.label, curve.observed
+            Nonseparable.regression, curve.columns, Domain.around(X), curve.label, X
         )
 
     def supported_ranks(self, x: Data) -> tuple[Array, Array]:
@@ -163,10 +195,6 @@ class NonseparableFit(TriangularFit):
         axes[1].fill_between(x, *self.supported_ranks(x), alpha=0.15, linewidth=0)
         axes[1].set(xlabel=as_text(self.structural.names[0]), ylabel="ranks reached")
         return axes
-
-
-def _regression(solved: Nonseparable, points: Array) -> Array:
-    return solved.pilot.curve.evaluate(points)
 
 
 def nonseparable(
@@ -232,14 +260,11 @@ def nonseparable(
         instruments,
         covariates,
         options,
-        ("rank",),
+        separable=False,
         weights=weights,
         groups=groups,
         missing=missing,
     )
-    for j in sample.roles["given"]:
-        if sample.X[:, j].min() < 0 or sample.X[:, j].max() > 1:
-            raise ValueError("control must hold ranks from 0 to 1")
     order = 1 + is_automatic(bandwidth) if degree == "auto" else int(degree)
     refits = Refits(partial(solve, triangle, order, tolerance), sample, stages, draws, rng, n_jobs)
     structural = structural_curve(refits, {})
@@ -254,6 +279,7 @@ def nonseparable(
     if not share:
         warn(f"the structural function is NaN: {structural.domain.reason}", IdentificationWarning)
     facts = {
+        **triangle.facts(sample),
         f"interacts with {sample.names[0]}": triangle.joint or "only the unobservables",
         "common support": "[{:.4g}, {:.4g}]".format(*structural.support)
         + f", with {share:.0%} of the rows"

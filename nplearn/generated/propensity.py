@@ -1,4 +1,4 @@
-"""The propensity score P(D = 1 | Z, W), and how far it reaches."""
+"""The propensity score P(D = 1 | Z, W), and the reading of the data that it needs."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,60 +7,47 @@ import numpy as np
 from scipy import special
 
 from nplearn.additive.concurvity import refuse_exact
-from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.model import Model
-from nplearn.additive.smooth_backfitting import fit_smoothly
 from nplearn.core.arrays import Array, Data
-from nplearn.core.cautions import check_option
+from nplearn.core.cautions import IdentificationWarning, check_option, warn
 from nplearn.core.sample import Sample, read_sample
-from nplearn.generated.stages import Regression, Stages, few_columns, interacts, layout
+from nplearn.generated.first_stage import FirstStage, covariate_part, first_model, own_share
+from nplearn.generated.probit import LARGEST_INDEX, additive_probit, linear_probit, working_model
+from nplearn.generated.stages import Regression, Stages, few_columns, interacts
 from nplearn.generated.strength import Strength, checked_strength
 
 PROPENSITY = "propensity"
 KINDS = ("nonparametric", "additive", "kernel", "probit")
-LARGEST_INDEX = 4.0  # a probability within 0.00003 of 0 or 1 is as good as certain
 LEAST_ROWS = 100
 
 
-def _working(model: Model, index: Array) -> tuple[Model, float]:
-    """One step of Fisher scoring: a weighted regression, and its error variance."""
-    sample, index = model.sample, np.clip(index, -LARGEST_INDEX, LARGEST_INDEX)
-    p, density = special.ndtr(index), np.exp(-(index**2) / 2) / np.sqrt(2 * np.pi)
-    weights = sample.weights * density**2 / (p * (1 - p))
-    working = replace(sample, y=index + (sample.y - p) / density, weights=weights / weights.mean())
-    return model.on(
-        replace(working, response=f"probit index of {sample.response}")
-    ), 1 / weights.mean()
+@dataclass(frozen=True, eq=False)
+class Propensity:
+    """A first stage for D. Its fitted probability is Φ of the sum of its two indices.
+
+    ``left_out`` is the same but for many instruments, when each row is left out of its own fit.
+    """
+
+    first: FirstStage
+    left_out: Array
+    noise: Array | float = 0.0  # the standard error that many instruments then give it
+
+    @property
+    def values(self) -> Array:
+        return self.first.generated
+
+    @property
+    def unmoved(self) -> Array:
+        """Each row's propensity had its instruments been average."""
+        return special.ndtr(self.first.covariate_index)
+
+    def at(self, instrument_index: Array) -> Array:
+        """Each row's propensity, with a column for each of some values of the instruments' part."""
+        return special.ndtr(self.first.covariate_index[:, None] + instrument_index)
 
 
-def _score(model: Model, index: Array, bandwidth: Any, tolerance: float, steps: int) -> AdditiveFit:
-    """Local scoring: refit the working regression until the probabilities settle."""
-    for _ in range(steps):
-        working, variance = _working(model, index)
-        fit = fit_smoothly(working, bandwidth, variance=variance)
-        change, index = (np.abs(special.ndtr(fit.fitted) - special.ndtr(index)).mean(), fit.fitted)
-        if change < tolerance:
-            break
-    return fit
-
-
-def probit(model: Model, stages: Stages) -> AdditiveFit:
-    """P = Φ(an additive index). With no smooth term this is the ordinary probit."""
-    fit = _score(
-        Model(model.sample, ()),
-        np.zeros(len(model.sample)),
-        "auto",
-        1e-3 if model.terms else 1e-9,
-        40,
-    )
-    if model.terms:
-        bandwidth = stages.bandwidth("first")
-        if isinstance(bandwidth, str):
-            bandwidth = _score(model, fit.fitted, "auto", 1e-3, 3).bandwidth
-        # From a consistent start two steps do as well as many, and the bootstrap needs speed.
-        fit = _score(model, fit.fitted, bandwidth, 1e-3, 2 if stages.is_twin else 12)
-    stages.note("first", fit.solution.smoothers)
-    return fit
+def _as_index(p: Array) -> Array:
+    return special.ndtri(p).clip(-LARGEST_INDEX, LARGEST_INDEX)
 
 
 @dataclass(frozen=True)
@@ -71,9 +58,8 @@ class Participation:
     linear: tuple[str, ...]
 
     def model(self, sample: Sample) -> Model:
-        exogenous = sample.select(sample.roles["instruments"] + sample.roles["covariates"])
-        exogenous = exogenous.explaining(sample.X[:, 0], sample.names[0])
-        return Model(exogenous, ()) if self.kind == "probit" else layout(exogenous, self.linear)
+        straight = tuple(sample.names) if self.kind == "probit" else self.linear
+        return first_model(sample, sample.X[:, 0], sample.names[0], straight)
 
     def facts(self, support: tuple[float, float], tolerance: float) -> dict[str, str]:
         """The summary's lines on the first stage and the propensities that it reaches."""
@@ -83,26 +69,103 @@ class Participation:
             "tolerance": f"within {tolerance:g} of 0 or 1",
         }
 
-    def generate(self, sample: Sample, stages: Stages) -> tuple[Regression | None, Array]:
-        """The first stage, and the propensity."""
+    def _fit(self, sample: Sample, stages: Stages) -> tuple[Regression | None, Array]:
         if self.kind == "given":
             return None, sample.X[:, sample.roles["given"][0]]
         model = self.model(sample)
+        fit: Regression
         if self.kind == "kernel":
-            first = stages.regress("first", model, "kernel")
-            p = np.clip(first.fitted, 0, 1)
+            fit = stages.regress("first", model, "kernel")
+            p = np.clip(fit.fitted, 0, 1)
         else:
-            first = probit(model, stages)
-            p = special.ndtr(first.fitted)
-        if (
-            np.mean(np.abs(model.sample.y - p) > 0.5) < 0.005
-            and np.mean((p > 0.1) & (p < 0.9)) < 0.05
-        ):
+            fit = additive_probit(model, stages)
+            p = special.ndtr(fit.fitted)
+        mistaken, unsure = np.abs(model.sample.y - p) > 0.5, (p > 0.1) & (p < 0.9)
+        if mistaken.mean() < 0.005 and unsure.mean() < 0.05 and not stages.is_twin:
             raise ValueError(
                 f"{model.sample.names} predict {sample.names[0]!r} perfectly, so no one is on the "
                 "margin and nothing is identified"
             )
-        return first, p
+        return fit, p
+
+    def generate(self, sample: Sample, stages: Stages) -> Propensity:
+        """The first stage, and the propensity."""
+        fit, p = self._fit(sample, stages)
+        D, index = sample.X[:, 0], _as_index(p)
+        covariates = covariate_part(sample, fit, index)
+        covariates = covariates + sample.mean(index - covariates)
+        first = FirstStage(fit, p, covariates, index - covariates)
+        if fit is None or not stages.is_automatic("first", "second"):
+            return Propensity(first, p)
+        if not (share := own_share(sample, fit)).any():
+            return Propensity(first, p)
+        # The first stage's noise would flatten any curve in the propensity. Once each row is
+        # left out, a probit on the two parts shrinks the instruments' part by just enough.
+        left_out = np.clip(p - share * (D - p), np.minimum(p, 0.01), np.maximum(p, 0.99))
+        B = np.column_stack([np.ones(len(p)), covariates, _as_index(left_out) - covariates])
+        slopes = linear_probit(B, D, sample.weights, np.array([0.0, 1.0, 1.0]))
+        return Propensity(first, special.ndtr(B @ slopes), np.sqrt(share * p * (1 - p)))
+
+
+def _uninformative(sample: Sample, role: str) -> tuple[Array, str] | None:
+    """The rows of a covariate's level in which the model can learn nothing, and why."""
+    D, Z = sample.X[:, 0], sample.X[:, sample.roles["instruments"]]
+    for j in sample.roles["covariates"]:
+        for code, level in enumerate(sample.columns[j].levels):
+            rows, where = sample.X[:, j] == code, f"{sample.names[j]} = {level}"
+            ones, zeros = int(D[rows].sum()), int((1 - D[rows]).sum())
+            if role == "selected" and not ones:
+                return rows, f"no row with {where} is selected"
+            if role == "treated" and min(ones, zeros) < 2:
+                return rows, f"of the rows with {where}, {ones} are treated and {zeros} are not"
+            if role == "treated" and Z.size and not np.ptp(Z[rows], axis=0).any():
+                return rows, f"the instruments do not vary among the rows with {where}"
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class LeftOut:
+    """The sample as it was read, the rows of it that are kept, and why the others are not."""
+
+    whole: Sample
+    kept: Array
+    reasons: tuple[str, ...]
+
+    @property
+    def facts(self) -> dict[str, int]:
+        return {"rows left out": int((~self.kept).sum())} if self.reasons else {}
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.reasons:
+            return []
+        more = f", and likewise for {len(self.reasons) - 3} more" if len(self.reasons) > 3 else ""
+        return [
+            f"{(~self.kept).sum()} rows are left out of every estimate, as the data say nothing "
+            f"about them: {'; '.join(self.reasons[:3])}{more}."
+        ]
+
+    def restore(self, p: Array) -> Array:
+        """A propensity for every row that was read. One that is left out gets its own D."""
+        whole = np.empty(len(self.kept))
+        whole[self.kept], whole[~self.kept] = p, self.whole.X[~self.kept, 0]
+        return whole
+
+
+def _leave_out(sample: Sample, role: str) -> tuple[Sample, LeftOut]:
+    """The sample without the levels that would put an unidentified part into its averages."""
+    whole, kept, reasons = sample, np.ones(len(sample), bool), []
+    while found := _uninformative(sample, role):
+        rows, reason = found
+        reasons.append(reason)
+        if (~rows).sum() < LEAST_ROWS:
+            raise ValueError(f"nothing is identified: {'; '.join(reasons[:3])}")
+        kept[np.flatnonzero(kept)[rows]] = False
+        sample = sample.take(~rows).without_unused_levels()
+    left_out = LeftOut(whole, kept, tuple(reasons))
+    for note in left_out.notes:
+        warn(note.rstrip("."), IdentificationWarning)
+    return sample, left_out
 
 
 def read_participation(
@@ -113,7 +176,7 @@ def read_participation(
     linear: Any,
     first_bandwidth: Any,
     **sampling: Any,
-) -> tuple[Sample, Participation, Strength]:
+) -> tuple[Sample, Participation, Strength, LeftOut]:
     """Check the data and the instruments. ``role`` names the argument that holds D."""
     named = isinstance(propensity, str)
     if named:
@@ -141,6 +204,7 @@ def read_participation(
         and len(np.atleast_1d(first_bandwidth))
     ):
         raise ValueError("first_bandwidth does not apply to a probit or a given propensity")
+    sample, left_out = _leave_out(sample, role)
     strength = checked_strength(sample, sample.X[:, 0], sample.names[0])
     names = tuple(sample.names[j] for j in sample.positions(linear))
     participation = Participation(propensity if named else "given", names)
@@ -153,16 +217,8 @@ def read_participation(
             "two values and traces no curve. It identifies one LATE, which 2SLS estimates"
         )
     if participation.kind == "nonparametric":
-        joint = few_columns(model) and interacts(_working(model, probit(model, Stages()).fitted)[0])
+        joint = few_columns(model) and interacts(
+            working_model(model, additive_probit(model, Stages()).fitted)[0]
+        )
         participation = replace(participation, kind="kernel" if joint else "additive")
-    return sample, participation, strength
-
-
-def reach(p: Array, tolerance: float) -> tuple[float, float]:
-    """The range of the propensity less its five most extreme values at each end.
-
-    An end within ``tolerance`` of 0 or 1 counts as reaching it.
-    """
-    cut = max(5, len(p) // 500)
-    low, high = np.partition(p, [cut, -1 - cut])[[cut, -1 - cut]]
-    return 0.0 if low <= tolerance else float(low), 1.0 if high >= 1 - tolerance else float(high)
+    return sample, participation, strength, left_out

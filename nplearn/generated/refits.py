@@ -1,4 +1,4 @@
-"""Uncertainty that includes the first stage, from refitting every stage on resamples."""
+"""Uncertainty that includes the first stage, from refitting every stage on changed samples."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,9 +13,9 @@ from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
-from nplearn.core.resampling import Resampler, resample
 from nplearn.core.sample import Sample
-from nplearn.core.spread import Spread, degrees_of_freedom
+from nplearn.core.spread import Spread
+from nplearn.generated.draws import Blocks, Reweighting
 from nplearn.generated.stages import Stages
 
 CURVE_EDF = 8  # typical of the fits behind a curve, whose variance rests on nearby rows only
@@ -26,20 +26,21 @@ Target = Callable[..., Any]  # of a solved model and, for a curve, points
 
 @dataclass(frozen=True, eq=False)
 class _Replicate:
-    """Refit on some rows, and evaluate each target on its grid."""
+    """Refit on a changed sample, and evaluate each target on its grid."""
 
     solve: Solve
-    sample: Sample
     stages: Stages
     targets: list[tuple[Target, list[Array]]]
 
-    def __call__(self, rows: Array) -> list[Array]:
-        solved = self.solve(self.sample.take(rows), self.stages)
-        values = [
-            target(solved, all_combinations(axes)) if axes else np.atleast_1d(target(solved))
-            for target, axes in self.targets
-        ]
-        if not all(np.isfinite(v).all() for v in values):
+    def __call__(self, sample: Sample) -> Array:
+        solved = self.solve(sample, self.stages)
+        values = np.hstack(
+            [
+                target(solved, all_combinations(axes)) if axes else target(solved)
+                for target, axes in self.targets
+            ]
+        )
+        if not np.isfinite(values).all():
             raise ValueError("an estimate was not finite")
         return values
 
@@ -47,9 +48,9 @@ class _Replicate:
 class Refits:
     """A solved model, and the source of its curves and estimates.
 
-    The bootstrap runs when a band or a standard error is first needed, and serves all
-    that has been asked for by then. It draws rows, whole clusters, or blocks of a time
-    series, and refits the model's less biased twin at fixed bandwidths.
+    The refits run when a band or a standard error is first needed, and serve all that has
+    been asked for by then. They are of the model's less biased twin, at fixed bandwidths.
+    A ``block`` length says that the rows are a time series, to be drawn in such blocks.
     """
 
     def __init__(
@@ -74,53 +75,39 @@ class Refits:
     def twin(self) -> Any:
         return self.solve(self.sample, self.stages.twin())
 
+    @cached_property
+    def scheme(self) -> Blocks | Reweighting:
+        """How the sample is changed from one refit to the next."""
+        if self.block:
+            return Blocks(self.sample, self.draws, self.block)
+        return Reweighting(self.sample, self.draws, self.sample.groups)
+
     @property
     def description(self) -> str:
-        unit = (
-            f"blocks of {self.block} periods"
-            if self.block
-            else "rows"
-            if self.sample.groups is None
-            else "clusters"
-        )
         return (
-            f"Intervals are 95%, from refitting every stage on {self.draws} resamples of {unit}, "
+            f"Intervals are 95%, from refitting every stage {self.scheme.description}, "
             "and allow for smoothing bias."
         )
-
-    def df(self, edf: float | None = None) -> float:
-        """Degrees of freedom of a variance that is estimated from the data, and then by draws."""
-        # Overlapping blocks tell as much about a variance as half again as many separate ones.
-        blocks = self.block / (1.5 * len(self.sample)) if self.block else 0
-        return 1 / (1 / degrees_of_freedom(self.sample, edf) + blocks + 1 / (self.draws - 1))
-
-    @property
-    def _share_drawn(self) -> float:
-        """Drawing from G clusters or blocks gives only (G - 1) / G of the variance."""
-        if (groups := self.sample.groups) is not None:
-            return float(groups.max() / (groups.max() + 1))
-        return 1 - (self.block or 0) / len(self.sample)
 
     def _root(self, number: int) -> Array:
         if number >= len(self._roots):
             pending = self._targets[len(self._roots) :]
-            replicate = _Replicate(self.solve, self.sample, self.stages.twin(is_draw=True), pending)
-            resampler = Resampler(len(self.sample), self.sample.groups, self.block)
-            done = resample(replicate, resampler, self.draws, self.seed, self.n_jobs).values
-            divisor = (len(done) - 1) * self._share_drawn
-            for values in map(np.array, zip(*done, strict=True)):
-                self._roots.append((values - values.mean(axis=0)).T / np.sqrt(divisor))
+            replicate = _Replicate(self.solve, self.stages.twin(is_draw=True), pending)
+            root = self.scheme.root(replicate, self.seed, self.n_jobs)
+            sizes = [int(np.prod([len(axis) for axis in axes])) for _, axes in pending]
+            self._roots += np.split(root, np.cumsum(sizes)[:-1])
         return self._roots[number]
 
     def _spread(self, number: int, points: Array | None = None) -> Spread:
         from scipy.interpolate import RegularGridInterpolator
 
-        (target, axes), root = self._targets[number], self._root(number)
+        twin = self.twin  # before the draws, which start from it
+        (target, axes), root, scheme = self._targets[number], self._root(number), self.scheme
         if points is None:
-            return Spread(np.atleast_1d(target(self.twin)), root, self.df())
+            return Spread(np.atleast_1d(target(twin)), root, scheme.df(), scheme.clusters)
         table = root.reshape(*map(len, axes), -1)
         between = RegularGridInterpolator(axes, table, bounds_error=False, fill_value=None)
-        return Spread(target(self.twin, points), between(points), self.df(CURVE_EDF))
+        return Spread(target(twin, points), between(points), scheme.df(CURVE_EDF), scheme.clusters)
 
     def curve(
         self,

@@ -1,7 +1,7 @@
 """Sample selection: among the selected, E[Y | X, Z] = g(X) + λ(P), with λ(1) = 0."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,28 +13,50 @@ from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import align, as_frame, encode_points, one_column
 from nplearn.core.sample import Sample
-from nplearn.generated.propensity import PROPENSITY, Participation, reach, read_participation
+from nplearn.generated.arms import Arm, fit_arm
+from nplearn.generated.propensity import (
+    PROPENSITY,
+    LeftOut,
+    Participation,
+    Propensity,
+    read_participation,
+)
+from nplearn.generated.reach import reach
 from nplearn.generated.refits import Refits
-from nplearn.generated.result import GeneratedFit, additive_terms, contributions
-from nplearn.generated.stages import Regression, Stages, layout
+from nplearn.generated.result import GeneratedFit, additive_terms
+from nplearn.generated.stages import Regression, Stages
 from nplearn.smoothing.bandwidth import Bandwidth
 
 
 @dataclass(frozen=True, eq=False)
 class Selected:
-    """The propensity of everyone, and the additive fit among the selected."""
+    """The propensity of everyone, and the regression among the selected."""
 
-    first: Regression | None
-    generated: Array
-    additive: AdditiveFit
+    sample: Sample
+    propensity: Propensity
+    arm: Arm
+
+    @property
+    def first(self) -> Regression | None:
+        return self.propensity.first.fit
+
+    @property
+    def generated(self) -> Array:
+        return self.propensity.first.generated
 
     @property
     def bandwidth(self) -> Bandwidth:
-        return self.additive.bandwidth
+        return self.arm.bandwidth
+
+    @cached_property
+    def additive(self) -> AdditiveFit:
+        """The fit of the covariates, with each component's mean among the selected made zero."""
+        fit, masses = self.arm.covariates, self.sample.weights[self.sample.X[:, 0] == 1]
+        anchors = {a: (part.X, masses / masses.sum()) for a, part in enumerate(fit.model.parts)}
+        return replace(fit, anchors=anchors)
 
     def correction(self, p: Array, anchored: bool) -> Array:
-        curve = self.additive.components[PROPENSITY]
-        return curve.evaluate(p) - (curve.evaluate(np.ones((1, 1))) if anchored else 0)
+        return self.arm.k.evaluate(p) - (self.arm.k.evaluate(np.ones((1, 1))) if anchored else 0)
 
     def intercept(self) -> float:
         """Where everyone is selected there is no bias, so λ(1) belongs to the level."""
@@ -42,18 +64,24 @@ class Selected:
 
 
 def solve(participation: Participation, degree: Any, sample: Sample, stages: Stages) -> Selected:
-    first, p = participation.generate(sample, stages)
-    chosen = (
-        sample.select(sample.roles["covariates"]).adding(p, PROPENSITY).take(sample.X[:, 0] == 1)
-    )
-    model = layout(chosen, participation.linear)
-    model.check_size()
-    return Selected(first, p, stages.additive("second", model, degree))
+    propensity = participation.generate(sample, stages)
+    arm = fit_arm(sample, 1, propensity, participation.linear, degree, stages)
+    return Selected(sample, propensity, arm)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SelectionFit(GeneratedFit):
     """The result of :func:`sample_selection`."""
+
+    left_out: LeftOut
+
+    @property
+    def generated(self) -> Array:
+        """The fitted probability that each row is selected."""
+        return self.left_out.restore(self.refits.solved.generated)
+
+    def _notes(self) -> list[str]:
+        return self.left_out.notes
 
     @property
     def components(self) -> dict[str, Curve]:
@@ -77,13 +105,13 @@ class SelectionFit(GeneratedFit):
 
     def predict(self, X: Data) -> Array:
         """g(X), the mean outcome with no selection. It is NaN if the intercept is."""
-        fit = self.refits.solved.additive
-        part = fit.model.sample.select(range(len(fit.model.sample.columns) - 1))
+        sample, solved = self.refits.sample, self.refits.solved
+        part = sample.select(sample.roles["covariates"])
         points = encode_points(X, part.columns)
         for name, curve in self.components.items():
             curve.domain.caution(points[:, [part.names.index(name)]], [name])
-        level = self.intercept - fit.intercept + part.mean(part.y)
-        return level + contributions(fit, part.names, points)
+        level = self.intercept - solved.additive.intercept + solved.arm.level
+        return level + solved.arm.terms(part.names, points)
 
 
 def sample_selection(
@@ -143,7 +171,7 @@ def sample_selection(
     labelled = any(hasattr(data, "loc") for data in (selected, y))
     covariates = X if hasattr(X, "loc") else as_frame(X, "X").to_dict("series")
     inputs = {"selected": selected, "instruments": instruments, "covariates": covariates}
-    sample, participation, strength = read_participation(
+    sample, participation, strength, left_out = read_participation(
         "selected",
         inputs,
         outcome if labelled else {outcome.name: outcome},
@@ -159,8 +187,8 @@ def sample_selection(
     curves, estimates = additive_terms(
         refits, [sample.names[j] for j in sample.roles["covariates"]]
     )
-    own = refits.solved.additive.components[PROPENSITY]
-    low, high = reach(own.observed[:, 0], tolerance)
+    own = refits.solved.arm.k
+    low, high = reach(refits.solved.propensity, tolerance, sample.X[:, 0] == 1)
     target = partial(Selected.correction, anchored=high == 1)
     curves[PROPENSITY] = refits.curve(
         target, own.columns, own.domain, "selection bias", own.observed
@@ -171,5 +199,6 @@ def sample_selection(
         else f"the propensity reaches only {high:.2f}, so no group is free of selection"
     )
     estimates["intercept"] = refits.estimate(Selected.intercept, "intercept", reason)
-    facts = {"selected": int(sample.X[:, 0].sum()), **participation.facts((low, high), tolerance)}
-    return SelectionFit("Sample selection", refits, strength, curves, estimates, facts)
+    facts = left_out.facts | {"selected": int(sample.X[:, 0].sum())}
+    facts |= participation.facts((low, high), tolerance)
+    return SelectionFit("Sample selection", refits, strength, curves, estimates, facts, left_out)

@@ -1,5 +1,6 @@
 """The smoothing steps of a model, run once to choose bandwidths and again to resample."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
@@ -13,7 +14,7 @@ from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth, is_automatic, join, read_bandwidth
 from nplearn.smoothing.kernels import KERNELS
 from nplearn.smoothing.local_fit import LocalFit
-from nplearn.smoothing.regression import choose_window
+from nplearn.smoothing.regression import check_column_count, choose_window
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
@@ -27,23 +28,38 @@ Regression = AdditiveFit | LocalFit
 class Stages:
     """Bandwidths by stage name. A stage that has none chooses its own.
 
-    Each stage notes in ``twins`` the bandwidths of its less biased twin, with which
-    the bootstrap refits it.
+    Each stage notes in ``twins`` the bandwidths of its less biased twin, with which the
+    draws refit it. Any other choice that the data decide is made once, and kept in ``choices``.
     """
 
     given: dict[str, Any] = field(default_factory=dict)
-    is_twin: bool = False
     twins: dict[str, Bandwidth] = field(default_factory=dict)
+    choices: dict[str, Any] = field(default_factory=dict)
+    is_twin: bool = False
     is_draw: bool = False
 
     def twin(self, is_draw: bool = False) -> "Stages":
-        return Stages(self.twins, is_twin=True, is_draw=is_draw)
+        return replace(self, is_twin=True, is_draw=is_draw)
+
+    def at(self, stage: str, bandwidth: Any) -> "Stages":
+        """The same, with this bandwidth given for one stage."""
+        return replace(self, given=self.given | {stage: bandwidth})
 
     def bandwidth(self, stage: str) -> Any:
-        given = self.given.get(stage, "auto")
+        given = (self.twins if self.is_twin else self.given).get(stage, "auto")
         if isinstance(given, str):
             check_option("bandwidth", given, ("auto",))
         return given
+
+    def is_automatic(self, *stages: str) -> bool:
+        """Whether the user left these to the library. Numbers ask for the textbook formula."""
+        return all(is_automatic(self.given.get(stage, "auto")) for stage in stages)
+
+    def choose(self, name: str, decide: Callable[[], Any]) -> Any:
+        """What ``decide`` says for the fit itself; its twin and the draws do the same."""
+        if not self.is_twin:
+            self.choices[name] = decide()
+        return self.choices[name]
 
     def note(self, stage: str, smoothers: list[Smoother]) -> None:
         if not self.is_twin:
@@ -63,6 +79,7 @@ class Stages:
 
         An automatic bandwidth is multiplied by ``narrow``; other keywords go to its choice.
         """
+        check_column_count(sample)
         given = self.bandwidth(stage)
         if isinstance(given, str):
             window = choose_window(
@@ -84,7 +101,7 @@ class Stages:
     def regress(self, stage: str, model: Model, how: str) -> Regression:
         """A first stage: ``"additive"``, ``"kernel"`` or ``"linear"``."""
         if how == "kernel":
-            return self.local(stage, model.sample, 1 + is_automatic(self.bandwidth(stage)))
+            return self.local(stage, model.sample, 1 + self.is_automatic(stage))
         return self.additive(stage, Model(model.sample, ()) if how == "linear" else model)
 
 

@@ -1,29 +1,29 @@
 """The public marginal treatment effect estimator, and its result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from nplearn.additive.concurvity import orthonormal
 from nplearn.core.arrays import Array, Data, Function, Seed
 from nplearn.core.cautions import check_between, check_option
-from nplearn.core.columns import linear_terms
 from nplearn.core.curve import Curve
+from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate, HypothesisTest
-from nplearn.core.sample import Sample
 from nplearn.generated.average_effects import (
     NAMED,
     Limits,
     average_effect,
     between,
+    effect_on_support,
     moved_by,
     mte_curve,
 )
 from nplearn.generated.local_iv import LocalIV, local_iv, roy
-from nplearn.generated.propensity import read_participation
+from nplearn.generated.propensity import LeftOut, read_participation
+from nplearn.generated.reach import jumps
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import GeneratedFit, read_values
 from nplearn.generated.stages import Stages
@@ -38,6 +38,7 @@ class TreatmentFit(GeneratedFit):
     """
 
     tolerance: float
+    left_out: LeftOut
 
     @property
     def mte(self) -> Curve:
@@ -46,12 +47,33 @@ class TreatmentFit(GeneratedFit):
 
     def mte_at(self, **covariates: Any) -> Curve:
         """The MTE with some covariates at chosen values."""
-        return mte_curve(self.refits, self.tolerance, read_values(self.refits.sample, covariates))
+        read_values(self.left_out.whole, covariates)  # refuses what the data never held
+        sample = self.refits.sample
+        for name, value in covariates.items():
+            levels = sample.columns[sample.names.index(name)].levels
+            if levels and value not in levels:
+                nowhere = Domain.nowhere(f"the rows with {name} = {value} were left out")
+                return replace(self.mte, domain=nowhere)
+        return mte_curve(self.refits, self.tolerance, read_values(sample, covariates))
+
+    @property
+    def generated(self) -> Array:
+        """The propensity."""
+        return self.left_out.restore(self.refits.solved.generated)
 
     @property
     def propensity(self) -> Array:
         """The fitted probability of treatment of each observation."""
         return self.generated
+
+    def _notes(self) -> list[str]:
+        notes = self.left_out.notes
+        if np.isnan(self.mte.support[0]) and not self.estimates["ATE on support"].reason:
+            notes.append(
+                f"The MTE is NaN: {self.mte.domain.reason}. The ATE on support is the mean "
+                "effect on those whom that leap brings into treatment, the compliers."
+            )
+        return notes
 
     @property
     def ate(self) -> Estimate:
@@ -75,15 +97,15 @@ class TreatmentFit(GeneratedFit):
 
     def late(self, low: float, high: float) -> Estimate:
         """The mean effect on those whose resistance lies between ``low`` and ``high``."""
-        return average_effect(
-            self.refits, self.mte, self._limits((low, high)), f"LATE({low:g}, {high:g})"
-        ).announced()
+        return self._average((low, high), f"LATE({low:g}, {high:g})")
 
     def policy_effect(self, policy: Function) -> Estimate:
         """The effect, per person brought into treatment, of changing each P to ``policy(P)``."""
-        return average_effect(
-            self.refits, self.mte, self._limits(policy), "policy effect"
-        ).announced()
+        return self._average(policy, "policy effect")
+
+    def _average(self, effect: Any, label: str) -> Estimate:
+        limits = self._limits(effect)
+        return average_effect(self.refits, self.mte, self.tolerance, limits, label).announced()
 
     def _limits(self, effect: Any) -> Limits:
         if callable(effect):
@@ -102,7 +124,9 @@ class TreatmentFit(GeneratedFit):
         policy function.
         """
         sample = self.refits.sample
-        low, high = np.broadcast_arrays(*self._limits(effect)(self.generated), sample.y)[:2]
+        low, high = np.broadcast_arrays(
+            *self._limits(effect)(self.refits.solved.generated), sample.y
+        )[:2]
 
         def share_up_to(limit: Array) -> Array:
             order = np.argsort(limit)
@@ -118,18 +142,21 @@ class TreatmentFit(GeneratedFit):
         A Wald test that its linear and quadratic trends over the central 90% of the
         propensities are zero, with the covariance of the bootstrap.
         """
-        low, high = np.clip(np.quantile(self.generated, [0.05, 0.95]), *self.mte.support)
+        low, high = np.clip(
+            np.quantile(self.refits.solved.generated, [0.05, 0.95]), *self.mte.support
+        )
         if not low < high:
             raise ValueError(f"there is no MTE to test: {self.mte.domain.reason}")
         u = np.linspace(-1, 1, 25)
         u = u[self.mte.domain.holds(low + (u[:, None] + 1) / 2 * (high - low))]
         spread = self.mte.spread(low + (u[:, None] + 1) / 2 * (high - low))
         contrasts = np.array([u - u.mean(), u**2 - np.mean(u**2)])
-        trends, root = contrasts @ spread.centre, contrasts @ spread.root
+        trends = spread.combined(contrasts)
         # The covariance is estimated, so the statistic is Hotelling's T², a multiple of an F.
         # A trend rests on all the rows, and so has more degrees of freedom than one point.
-        df = self.refits.df() - 1
-        F = float(trends @ np.linalg.solve(root @ root.T, trends) * df / (2 * (df + 1)))
+        df = replace(trends, df=self.refits.scheme.df()).local_df.mean() - 1
+        T2 = trends.centre @ np.linalg.solve(trends.root @ trends.root.T, trends.centre)
+        F = float(T2 * df / (2 * (df + 1)))
         return HypothesisTest("the MTE is flat", F, float(special.fdtrc(2, df, F)))
 
     def plot(self, axes: Any = None, **options: Any) -> Array:
@@ -141,7 +168,7 @@ class TreatmentFit(GeneratedFit):
         treated = self.refits.sample.X[:, 0] == 1
         for rows, label, style in ((treated, "treated", "-"), (~treated, "untreated", "--")):
             axes[1].hist(
-                self.generated[rows],
+                self.refits.solved.generated[rows],
                 np.linspace(0, 1, 26),
                 histtype="step",
                 linestyle=style,
@@ -156,14 +183,6 @@ class TreatmentFit(GeneratedFit):
 
 def _gain(name: str, solved: LocalIV) -> float:
     return solved.gains[name]
-
-
-def _instrument_shift(sample: Sample, p: Array) -> float:
-    """The standard deviation of the propensity that the covariates do not explain."""
-    part = sample.select(sample.roles["covariates"])
-    index = special.ndtri(np.clip(p, 1e-4, 1 - 1e-4))
-    Z = np.column_stack([np.ones(len(p)), orthonormal(linear_terms(part.columns, part.X)[1])])
-    return float(np.std(p - special.ndtr(Z @ np.linalg.lstsq(Z, index)[0])))
 
 
 def marginal_treatment_effect(
@@ -233,7 +252,7 @@ def marginal_treatment_effect(
     check_option("degree", degree, (1, 2))
     check_between("tolerance", tolerance, 0, 0.5)
     inputs = {"treated": treated, "instruments": instruments, "covariates": covariates}
-    sample, participation, strength = read_participation(
+    sample, participation, strength, left_out = read_participation(
         "treated",
         inputs,
         y,
@@ -250,28 +269,43 @@ def marginal_treatment_effect(
         if sample.names[j] not in participation.linear
     ]
     check_option("joint", joint, (None, *(free if method == "local-iv" else ())))
+    stages = Stages({"first": first_bandwidth, "second": bandwidth})
+    if method == "roy" and stages.is_automatic("second"):
+        # After a leap, P may be a function of the covariates within an arm, as when only those
+        # who were made an offer can be treated. Local IV gives the averages all the same.
+        leaps = jumps(sample, participation.generate(sample, Stages(stages.given))) is not None
+        method = "local-iv" if leaps else method
     solve = (
         partial(local_iv, participation, joint, degree)
         if method == "local-iv"
         else partial(roy, participation, degree)
     )
-    refits = Refits(
-        solve, sample, Stages({"first": first_bandwidth, "second": bandwidth}), draws, rng, n_jobs
-    )
+    refits = Refits(solve, sample, stages, draws, rng, n_jobs)
     mte = mte_curve(refits, tolerance, {})
-    limits = {name.upper(): limit for name, limit in NAMED.items()}
-    limits["ATE on support"] = partial(between, *mte.support)
-    estimates = {name: average_effect(refits, mte, limit, name) for name, limit in limits.items()}
+    estimates = {
+        name.upper(): average_effect(refits, mte, tolerance, limits, name.upper())
+        for name, limits in NAMED.items()
+    }
+    estimates["ATE on support"] = effect_on_support(refits, mte, tolerance, "ATE on support")
     for name in refits.solved.gains if method == "local-iv" else ():
         estimates[f"gain from {name}"] = refits.estimate(partial(_gain, name), f"gain from {name}")
     facts = {
         "method": "local IV" if method == "local-iv" else "generalized Roy",
+        **left_out.facts,
         **participation.facts(mte.support, tolerance),
     }
+    if np.isnan(mte.support[0]):
+        facts["support"] = "none"
     if sample.roles["covariates"]:
-        facts["s.d. of P beyond covariates"] = (
-            f"{_instrument_shift(sample, refits.solved.generated):.3f}"
-        )
+        scores = refits.solved.propensity
+        facts["s.d. of P beyond covariates"] = f"{np.std(scores.values - scores.unmoved):.3f}"
     return TreatmentFit(
-        "Marginal treatment effect", refits, strength, {"mte": mte}, estimates, facts, tolerance
+        "Marginal treatment effect",
+        refits,
+        strength,
+        {"mte": mte},
+        estimates,
+        facts,
+        tolerance,
+        left_out,
     )

@@ -9,81 +9,132 @@ import numpy as np
 from nplearn.additive.concurvity import refuse_exact
 from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.model import Model
-from nplearn.core.arrays import Array, Data
+from nplearn.core.arrays import Array, Data, Function
 from nplearn.core.cautions import check_option
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
+from nplearn.core.least_squares import Span
+from nplearn.core.masses import end_masses
 from nplearn.core.sample import Sample, read_sample
+from nplearn.generated.controls import explains_more, residual_varies
+from nplearn.generated.first_stage import FirstStage, first_model, from_given, predict
+from nplearn.generated.ranks import RankScale, normal_scores, rank_by_regression, rank_of_residual
 from nplearn.generated.result import GeneratedFit, contributions, read_values
 from nplearn.generated.stages import Regression, Stages, layout, settle_first_stage, settle_joint
 from nplearn.generated.strength import Strength, checked_strength
 from nplearn.generated.surface import quantile_groups
-from nplearn.smoothing.distribution import fit_distribution
-from nplearn.smoothing.local_fit import LocalFit
 
 CONTROL = "control"
 LEAST_ROWS = 50
+RESIDUAL, RESIDUAL_RANK, REGRESSION_RANK = (
+    "residual",
+    "rank of the residual",
+    "rank, by distribution regression",
+)
+GIVEN, GIVEN_RANK = "given", "given rank"
+
+
+@dataclass(frozen=True, eq=False)
+class Control:
+    """The control of every row, and the scale on which the second stage smooths it."""
+
+    first: FirstStage
+    values: Array
+    unmoved: Array  # x at the row's own covariates and control, but with average instruments
+    scale: Function = np.asarray
+
+    @property
+    def scaled(self) -> Array:
+        return self.scale(self.values)
 
 
 @dataclass(frozen=True)
 class Triangle:
     """The specification. In the sample, column 0 is the endogenous x."""
 
-    control: str  # "residual", "rank" or "given"
+    control: str
     first_stage: str
     linear: tuple[str, ...]
     joint: str | None = None
+    masses: tuple[float, ...] = ()  # values of x at which the control is only bounded
 
     def first_model(self, sample: Sample) -> Model:
-        exogenous = sample.select(sample.roles["instruments"] + sample.roles["covariates"])
-        return layout(exogenous.explaining(sample.X[:, 0], sample.names[0]), self.linear)
+        if self.control == REGRESSION_RANK:
+            name = f"normal score of {sample.names[0]}"
+            return first_model(sample, normal_scores(sample), name, self.linear)
+        return first_model(sample, sample.X[:, 0], sample.names[0], self.linear)
 
-    def generate(self, sample: Sample, stages: Stages) -> tuple[Regression | None, Array]:
+    def generate(self, sample: Sample, stages: Stages) -> Control:
         """The first stage, and the control V."""
-        if self.control == "given":
-            return None, sample.X[:, sample.roles["given"][0]]
+        x, normal = sample.X[:, 0], RankScale.normal(len(sample))
+        if self.control in (GIVEN, GIVEN_RANK):
+            v = sample.X[:, sample.roles["given"][0]]
+            scale: Function = normal if self.control == GIVEN_RANK else np.asarray
+            first = from_given(sample, v, x)
+            unmoved = x - Span.of(sample.weights, first.covariate_index, scale(v)).residuals(x)
+            return Control(first, v, unmoved, scale)
         model = self.first_model(sample)
-        first = stages.regress("first", model, self.first_stage)
-        if first.residuals.std() < 1e-4 * model.sample.y.std():
+        first = predict("first", sample, model, self.first_stage, self.linear, stages)
+        if first.generated.std() < 1e-4 * model.sample.y.std():
             raise ValueError(
                 f"{sample.names[0]!r} is a function of {model.sample.names}, "
                 "so it is not endogenous"
             )
-        if self.control == "residual":
-            return first, first.residuals
-        # X and its residual have the same rank given Z, and the residual's varies less with Z.
-        given = (
-            model.sample
-            if len(model.sample.columns) <= 2
-            else model.sample.select([]).adding(first.fitted, "fitted")
-        )
-        distribution = fit_distribution(
-            given.explaining(first.residuals, "residual"), 1, stages.bandwidth("rank")
-        )
-        stages.twins["rank"] = distribution.bandwidth
-        return first, distribution.ranks
+        if self.control == REGRESSION_RANK:
+            return Control(first, *rank_by_regression(sample, first, stages), normal)
+        unmoved = x - (first.instrument_index - sample.mean(first.instrument_index))
+        if self.control == RESIDUAL_RANK:
+            ranks, scale = rank_of_residual(sample, first, stages), RankScale.of(first.generated)
+            return Control(first, ranks, unmoved - first.generated + scale(ranks), scale)
+        return Control(first, first.generated, unmoved)
+
+    def off_the_masses(self, sample: Sample) -> Array:
+        """Which rows have a known control, so that the second stage can use them."""
+        return ~np.isin(sample.X[:, 0], self.masses)
+
+    def facts(self, sample: Sample) -> dict[str, str]:
+        """The summary's lines on the control."""
+        facts = {"control": self.control}
+        if self.masses:
+            where = " and ".join(f"{value:.4g}" for value in self.masses)
+            count = (~self.off_the_masses(sample)).sum()
+            facts[f"mass at {sample.names[0]} = {where}"] = f"{count} rows, in the first stage only"
+        return facts
 
     def second_model(self, sample: Sample, v: Array, pair: tuple[str, ...] = ()) -> Model:
         """x, the covariates and V, additively but for one ``pair``."""
         columns = sample.select([0, *sample.roles["covariates"]]).adding(v, CONTROL)
         return layout(columns, self.linear, [pair] if pair else [])
 
-    def kernel_sample(self, sample: Sample, v: Array, additive: AdditiveFit | None) -> Sample:
-        """(x, the joint covariate, V), with the other covariates' terms taken out of y."""
-        others = [j for j in sample.roles["covariates"] if sample.names[j] != self.joint]
-        y = sample.y
-        if additive is not None:
-            y = y - contributions(additive, [sample.names[j] for j in others], sample.X[:, others])
-        return (
-            sample.select(self.arguments(sample)).adding(v, CONTROL).explaining(y, sample.response)
-        )
+    def other_covariates(self, sample: Sample) -> list[int]:
+        """Those that shift y additively: all but the joint one."""
+        return [j for j in sample.roles["covariates"] if sample.names[j] != self.joint]
 
     def arguments(self, sample: Sample) -> list[int]:
         """The columns of the structural surface."""
         return [0, sample.names.index(self.joint)] if self.joint else [0]
 
-    def has_other_covariates(self, sample: Sample) -> bool:
-        return len(sample.roles["covariates"]) > bool(self.joint)
+
+def _settle_control(
+    triangle: Triangle, sample: Sample, stages: Stages, separable: bool
+) -> Triangle:
+    """Replace a control that is based on the residual, if the data show that it will not do."""
+    if masses := end_masses(sample.X[:, 0]):
+        triangle = replace(triangle, control=REGRESSION_RANK, masses=tuple(masses))
+        if (count := triangle.off_the_masses(sample).sum()) < LEAST_ROWS:
+            raise ValueError(
+                f"too few rows: {sample.names[0]!r} is piled up at {masses}, where its control is "
+                f"unknown. This needs {LEAST_ROWS} other rows, and has {count}"
+            )
+        return triangle
+    usual = triangle.generate(sample, stages)
+    if not residual_varies(sample, usual.first):
+        return triangle
+    other = replace(triangle, control=REGRESSION_RANK)
+    rank = other.generate(sample, stages)
+    firsts = [usual.first, rank.first]
+    keep = explains_more(sample, triangle.linear, firsts, usual.scaled, rank.scaled, separable)
+    return triangle if keep else other
 
 
 def read_triangle(
@@ -92,14 +143,14 @@ def read_triangle(
     instruments: Data,
     covariates: Data,
     options: dict[str, Any],
-    allowed: tuple[str, ...],
+    separable: bool,
     **sampling: Any,
 ) -> tuple[Sample, Triangle, Strength, Stages]:
     """Check the data and the instruments, and settle the options left to "auto"."""
     control = options["control"]
     named = isinstance(control, str)
     if named:
-        check_option("control", control, allowed)
+        check_option("control", control, ("auto", "residual", "rank") if separable else ("rank",))
     given = (
         None
         if named
@@ -123,21 +174,36 @@ def read_triangle(
         options["first_stage"] != "auto" or not isinstance(options["first_bandwidth"], str)
     ):
         raise ValueError("first_stage and first_bandwidth do not apply when the control is given")
+    for j in () if separable else sample.roles["given"]:
+        if sample.X[:, j].min() < 0 or sample.X[:, j].max() > 1:
+            raise ValueError("control must hold ranks from 0 to 1")
     strength = checked_strength(sample, sample.X[:, 0], sample.names[0])
-    triangle = Triangle(control if named else "given", options["first_stage"], linear)
+    if named:
+        kind = RESIDUAL_RANK if control == "rank" else RESIDUAL
+    else:
+        kind = GIVEN if separable else GIVEN_RANK
+    triangle = Triangle(kind, options["first_stage"], linear)
     first = triangle.first_model(sample)
     first.check_size()
     refuse_exact(Model(first.sample, ()) if triangle.first_stage == "linear" else first)
     refuse_exact(layout(sample.select([0, *sample.roles["covariates"]]), linear))
     triangle = replace(triangle, first_stage=settle_first_stage(triangle.first_stage, first))
     stages = Stages({"first": options["first_bandwidth"], "second": options["bandwidth"]})
+    if named and control != "residual" and stages.is_automatic("first", "second"):
+        triangle = _settle_control(triangle, sample, Stages(stages.given), separable)
+    if triangle.control == REGRESSION_RANK:
+        # Columns that multiply in x may well add in its normal score.
+        how = settle_first_stage(options["first_stage"], triangle.first_model(sample))
+        triangle = replace(triangle, first_stage=how)
     count = len(sample.roles["covariates"])
     joint = None
     if options["joint"] is not None and (count or options["joint"] != "auto"):
-        v = triangle.generate(sample, Stages(stages.given))[1]
-        joint = settle_joint(
-            options["joint"], triangle.second_model(sample, v), list(range(1, count + 1))
+        v, rows = (
+            triangle.generate(sample, Stages(stages.given)).scaled,
+            triangle.off_the_masses(sample),
         )
+        model = triangle.second_model(sample.take(rows), v[rows])
+        joint = settle_joint(options["joint"], model, list(range(1, count + 1)))
     return sample, replace(triangle, joint=joint), strength, stages
 
 
@@ -147,14 +213,16 @@ class Solved:
 
     sample: Sample
     triangle: Triangle
-    first: Regression | None
-    generated: Array
-    additive: AdditiveFit | None
-    pilot: LocalFit | None
+    control: Control
+    additive: AdditiveFit | None  # holds the terms of the covariates
 
     @property
-    def bandwidth(self) -> Any:
-        return (self.pilot or self.additive).bandwidth  # type: ignore[union-attr]
+    def first(self) -> Regression | None:
+        return self.control.first.fit
+
+    @property
+    def generated(self) -> Array:
+        return self.control.values
 
     def surface(self, points: Array) -> Array:
         """The structural function of x and any joint covariate, the others averaged out."""
@@ -179,7 +247,9 @@ class Solved:
         result = self.surface(points).reshape(len(x), -1) @ shares
         others = {name: value for name, value in values.items() if name != self.triangle.joint}
         if others and self.additive:
-            result += contributions(self.additive, list(others), np.array([list(others.values())]))
+            names, X = list(others), self.sample.X[:, self.sample.positions(list(others))]
+            result += contributions(self.additive, names, np.array([list(others.values())]))
+            result -= self.sample.mean(contributions(self.additive, names, X))
         return result
 
     def domain(self, values: dict[str, float]) -> Domain:

@@ -8,17 +8,23 @@ from typing import Any
 import numpy as np
 
 from nplearn.additive.concurvity import refuse_exact
+from nplearn.additive.model import Model
 from nplearn.core.arrays import Array, Data, Seed, all_combinations, by_blocks, trapezoid_weights
 from nplearn.core.cautions import check_count, check_option
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import as_frame, encode_points
 from nplearn.core.sample import Sample, read_sample
+from nplearn.core.spread import Spread
+from nplearn.generated.first_stage import covariate_part, first_model, own_share
 from nplearn.generated.refits import Refits
-from nplearn.generated.result import GeneratedFit
+from nplearn.generated.result import GeneratedFit, contributions
+from nplearn.generated.series_pilot import covariate_span
 from nplearn.generated.stages import Regression, Stages, layout, settle_first_stage
 from nplearn.generated.strength import checked_strength
+from nplearn.generated.surface import partial_mean
 from nplearn.smoothing.bandwidth import Bandwidth
+from nplearn.smoothing.binning import coarse_cells
 from nplearn.smoothing.local_fit import LocalFit
 
 MAX_ARGUMENTS = 4
@@ -30,6 +36,7 @@ class TwoStages:
 
     firsts: list[Regression]
     second: LocalFit
+    tilts: Array  # the slopes of lines, in the instruments' part of each column, added to the fit
 
     @property
     def first(self) -> Regression:
@@ -44,22 +51,67 @@ class TwoStages:
     def bandwidth(self) -> Bandwidth:
         return self.second.bandwidth
 
+    def lines(self, points: Array) -> Array:
+        """The tilts times each generated covariate, less its mean at these covariates."""
+        R, W = np.split(points, [len(self.firsts)], axis=1)
+        total = np.zeros(len(points))
+        for j in np.flatnonzero(self.tilts):
+            total += self.tilts[j] * (R[:, j] - _fitted_at_covariates(self.firsts[j], W))
+        return total
+
     def curve(self, points: Array) -> Array:
-        return self.second.curve.evaluate(points)
+        return self.second.curve.evaluate(points) + self.lines(points)
 
     def slope(self, points: Array, j: int) -> Array:
-        return self.second.curve.slopes(points)[:, j]
+        """The local polynomial's slope or, at an automatic bandwidth, the fitted curve's."""
+        if not self.bandwidth.automatic:
+            return self.second.curve.slopes(points)[:, j]
+        step = np.eye(points.shape[1])[j] * 1e-3 * self.second.sample.X[:, j].std()
+        rise = self.lines(points + step) - self.lines(points - step)
+        return self.second.curve_slope(points, j) + rise / (2 * step[j])
 
     def average(self, points: Array, masses: Array) -> float:
         return float(masses @ self.curve(points))
 
     def average_derivative(self, j: int) -> float:
-        return self.second.mean_slope(j)
+        return self.second.mean_slope(j) + self.tilts[j]
 
 
-def _first_model(sample: Sample, j: int, linear: tuple[str, ...]) -> Any:
-    exogenous = sample.select(sample.roles["instruments"] + sample.roles["covariates"])
-    return layout(exogenous.explaining(sample.X[:, j], sample.names[j]), linear)
+def _fitted_at_covariates(first: Regression, W: Array) -> Array:
+    """A first stage's mean over the instruments, at each row of covariates."""
+    sample = first.sample if isinstance(first, LocalFit) else first.model.sample
+    level = sample.mean(sample.y)
+    if not W.shape[1]:
+        return np.full(len(W), level)
+    if not isinstance(first, LocalFit):
+        return level + contributions(first, sample.names[-W.shape[1] :], W)
+    count = len(sample.columns) - W.shape[1]
+    cells = coarse_cells(sample.select(range(count)), first.bandwidth.scales[:count], 10, most=30)
+    kept = list(range(count, len(sample.columns)))
+    return partial_mean(first, kept, W, cells.nodes, cells.mass / cells.mass.sum())
+
+
+def _first_model(sample: Sample, j: int, linear: tuple[str, ...]) -> Model:
+    return first_model(sample, sample.X[:, j], sample.names[j], linear)
+
+
+def _tilts(sample: Sample, firsts: list[Regression], second: LocalFit) -> Array:
+    """What the slopes lack, judged by the instruments alone and with each row left out.
+
+    A kernel regression can credit a generated covariate with the effect of a covariate that
+    it was fitted from, or with a row's own error. But to first order, y less the curve at the
+    observed T must be uncorrelated with the instruments, and we choose the slopes to make it so.
+    """
+    q, X = len(firsts), second.sample.X
+    rest = second.residuals
+    indices, instruments = [], []
+    for j, first in enumerate(firsts):
+        rest = rest - second.slopes_at_the_rows(j) * first.residuals
+        indices.append(covariate_part(sample, first, first.fitted))
+        instruments.append(X[:, j] - own_share(sample, first) * first.residuals)
+    held = covariate_span(sample, (), indices[0]).extended(*indices)
+    Z = held.residuals(np.transpose(instruments)).T * sample.weights
+    return np.linalg.solve(Z @ (sample.X[:, :q] - sample.mean(sample.X[:, :q])), Z @ rest)
 
 
 def solve(
@@ -84,7 +136,11 @@ def solve(
         X=np.hstack([generated.X, covariates.X]),
         columns=generated.columns + covariates.columns,
     )
-    return TwoStages(firsts, stages.local("second", columns, degree, plain=True))
+    second = stages.local("second", columns, degree, plain=True)
+    careful = generate == "fitted" and stages.is_automatic("first 0", "second")
+    return TwoStages(
+        firsts, second, _tilts(sample, firsts, second) if careful else np.zeros(len(R))
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,7 +160,14 @@ class TwoStageFit(GeneratedFit):
     @property
     def naive(self) -> Curve:
         """The same curve with a band that ignores the first stage. It is for teaching only."""
-        return self.refits.solved.second.curve
+        solved = self.refits.solved
+        plain = solved.second.curve
+
+        def spread(points: Array) -> Spread:
+            found = plain.spread(points)
+            return replace(found, centre=found.centre + solved.lines(points))
+
+        return replace(self.curve, uncertainty=spread)
 
     def slope(self, along: int = 0) -> Curve:
         """The derivative of the curve along one argument, with its own band."""

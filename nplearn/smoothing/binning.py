@@ -7,7 +7,6 @@ from scipy import sparse
 
 from nplearn.core.arrays import Array, chunks
 from nplearn.core.sample import Sample
-from nplearn.core.spread import cluster_scores
 from nplearn.smoothing.scales import Scale, even_scale
 from nplearn.smoothing.window import Window
 
@@ -55,12 +54,6 @@ class Cells:
         """The (n, B) matrix with a one where an observation is in a cell."""
         n = len(self.index)
         return sparse.csr_array((np.ones(n), self.index, np.arange(n + 1)), (n, len(self)))
-
-    def noise_root(self, sample: Sample, errors: Array) -> sparse.csr_array:
-        """R such that R R' estimates the covariance of the cells' weighted sums."""
-        if sample.groups is None:
-            return sparse.diags_array(np.sqrt(self.sums((sample.weights * errors) ** 2))).tocsr()
-        return (cluster_scores(sample, errors) @ self.indicator()).T.tocsr()
 
 
 def _totals(index: Array, values: Array | None, size: int, less: float = 0.0) -> Array:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nplearn.core.arrays import Array, blocks, chunks
+from nplearn.core.noise import Noise, SerialNoise
 from nplearn.core.sample import Sample
+from nplearn.core.serial import SerialErrors
 from nplearn.smoothing.binning import Cells
 from nplearn.smoothing.polynomial import exponents, inverse_moments, weighted_monomials
 from nplearn.smoothing.smoother import RIDGE, Smoother
@@ -78,15 +80,20 @@ def trial_fits(base: Smoother, j: int, h: Array, responses: list[Array]) -> tupl
     return peak * first_row[:, :, 0], np.einsum("bcp,rpbc->rbc", first_row, right)
 
 
-def noises_of(sample: Sample, all_cells: list[Cells], residuals: Array | None) -> list[Array]:
-    """How noisy the cells' sums are, given the weights, the residuals and any clusters."""
+def noises_of(
+    sample: Sample,
+    all_cells: list[Cells],
+    residuals: Array | None,
+    process: SerialErrors | None = None,
+) -> list[Array]:
+    """How noisy the cells' sums are, given the weights, the residuals and how they are related."""
     weights = sample.weights**2 if sample.is_weighted else None
     expected = [cells.mass if weights is None else cells.sums(weights) for cells in all_cells]
     if residuals is None or not (variance := sample.mean_square(residuals)):
         return expected
-    if sample.groups is not None:
-        roots = (cells.noise_root(sample, residuals) for cells in all_cells)
-        return [(root @ root.T).toarray() / variance for root in roots]
+    if process or sample.groups is not None:
+        noise = SerialNoise(sample, residuals, process) if process else Noise(sample, residuals)
+        return [noise.covariance(cells.indicator()) / variance for cells in all_cells]
     # Cells far noisier than the rest pay for it, so that the fit does not chase outliers.
     observed = [np.zeros(len(cells)) for cells in all_cells]
     for rows in chunks(len(sample)):

@@ -10,8 +10,9 @@ from nplearn.core.arrays import Array, Data, by_blocks
 from nplearn.core.cautions import check_option
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
+from nplearn.core.noise import Noise
 from nplearn.core.sample import Sample, read_sample
-from nplearn.core.spread import Spread, degrees_of_freedom
+from nplearn.core.spread import Spread
 from nplearn.smoothing.bandwidth import Bandwidth, read_bandwidth
 from nplearn.smoothing.binning import (
     EXACT_ROWS,
@@ -67,8 +68,13 @@ def _spread(
     )
     n = len(sample)
     centre = K @ cells.mass / n
-    root = (K - centre[:, None]) @ cells.noise_root(sample, np.ones(n)) / n
-    return Spread(centre, root, degrees_of_freedom(sample))
+    errors = np.ones(n)
+    if sample.groups is not None:
+        # The jackknife: without a cluster, the others' shares grow.
+        shares = np.bincount(sample.groups, sample.weights) / n
+        errors = ((1 - 1 / len(shares)) / (1 - shares))[sample.groups]
+    noise = Noise(sample, errors / n)
+    return noise.spread(centre, noise.sandwich(cells.indicator())(K - centre[:, None]))
 
 
 def _negative_log_likelihood(cells: Cells, window: Window) -> float:

@@ -12,11 +12,14 @@ from nplearn.core.cautions import check_count
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.inputs import encode_points
+from nplearn.core.noise import Noise
 from nplearn.core.sample import Sample
-from nplearn.core.spread import Spread, degrees_of_freedom, error_proxies
+from nplearn.core.serial import serial_errors
+from nplearn.core.spread import Spread, error_proxies
 from nplearn.core.summary import Summary
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.binning import EXACT_ROWS, bin_sample, fine_cells
+from nplearn.smoothing.residuals import estimate_noise, with_the_trend
 from nplearn.smoothing.scales import ORIGINAL
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
@@ -158,9 +161,13 @@ class LocalFit:
         rise = self.smoother.values(self.sums, up) - self.smoother.values(self.sums, down)
         return rise / (up - down)[:, j]
 
+    def slopes_at_the_rows(self, j: int) -> Array:
+        """That derivative at each observation, or at a point very near it."""
+        return self.curve_slope(self._sites.nodes, j)[self._sites.index]
+
     def mean_slope(self, j: int) -> float:
         """The mean of that derivative over the sample."""
-        return float(np.average(self.curve_slope(self._sites.nodes, j), weights=self._sites.mass))
+        return float(self.sample.mean(self.slopes_at_the_rows(j)))
 
     @property
     def residuals(self) -> Array:
@@ -179,17 +186,23 @@ class LocalFit:
         return float(self.leverage.sum())
 
     @cached_property
-    def _noise_root(self) -> Any:
-        errors = error_proxies(self.sample, self.residuals, self.leverage)
-        return self.smoother.cells.noise_root(self.sample, errors)
+    def noise(self) -> Noise:
+        """The errors, as the bands take them to be."""
+        sample, residuals, leverage = self.sample, self.residuals, self.leverage
+        if sample.groups is not None and len(sample) <= EXACT_ROWS and not self.bandwidth.automatic:
+            # A numeric bandwidth promises the lectures' formulas, the clustered sandwich included.
+            return Noise(sample, error_proxies(sample, residuals, leverage))
+        process = serial_errors(sample, partial(with_the_trend, sample, residuals))
+        terms, linear = [(sample.X, self.edf - 1)], np.empty((len(sample), 0))
+        return estimate_noise(sample, residuals, leverage, terms, linear, process)
+
+    @cached_property
+    def _sandwich(self) -> Function:
+        return self.noise.sandwich(self.smoother.cells.indicator())
 
     def _spread(self, points: Array) -> Spread:
         rows = self.smoother.less_biased().rows(points)
-        return Spread(
-            self.level + rows @ self.sums,
-            rows @ self._noise_root,
-            degrees_of_freedom(self.sample, self.edf),
-        )
+        return self.noise.spread(self.level + rows @ self.sums, self._sandwich(rows), self.edf)
 
     def summary(self) -> Summary:
         """The bandwidths, the degrees of freedom and the quality of the fit."""
@@ -200,10 +213,14 @@ class LocalFit:
         table = pd.DataFrame(
             {"treated as": kinds, "bandwidth": self.bandwidth.values}, self.sample.names
         )
-        facts = self.sample.facts | {
-            "kernel": self.smoother.window.kernel.name,
-            "degree": self.degree,
-        }
+        facts = (
+            self.sample.facts
+            | self.noise.facts
+            | {
+                "kernel": self.smoother.window.kernel.name,
+                "degree": self.degree,
+            }
+        )
         return Summary(
             "Local polynomial regression",
             facts | goodness(self.sample, self.residuals, self.edf),

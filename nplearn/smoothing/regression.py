@@ -1,5 +1,6 @@
 """Local polynomial regression, and the smoother matrices behind it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import SupportWarning, check_count, check_option, warn
 from nplearn.core.inputs import encode_points
 from nplearn.core.sample import Sample, read_sample
+from nplearn.core.serial import serial_errors
 from nplearn.smoothing.bandwidth import is_automatic, read_bandwidth
 from nplearn.smoothing.binning import coarse_cells, even_scales, single_cells
 from nplearn.smoothing.criterion import Evidence, noises_of
@@ -15,6 +17,7 @@ from nplearn.smoothing.cross_validation import Criterion, minimise
 from nplearn.smoothing.density import density_at
 from nplearn.smoothing.kernels import DISCRETE_KERNELS, KERNELS, Kernel, kernel_named
 from nplearn.smoothing.local_fit import LocalFit
+from nplearn.smoothing.residuals import with_the_trend
 from nplearn.smoothing.rules import regression_plug_in, rule_of_thumb
 from nplearn.smoothing.scales import ORIGINAL
 from nplearn.smoothing.selection import Chooser
@@ -91,6 +94,15 @@ def local_polynomial(
     return fit_locally(sample, degree, bandwidth, kernel_named(kernel), discrete)
 
 
+def check_column_count(sample: Sample) -> None:
+    """Refuse a kernel regression in more dimensions than any sample could fill."""
+    if len(sample.columns) > MAX_COLUMNS:
+        raise ValueError(
+            f"a full kernel regression takes at most {MAX_COLUMNS} covariates, got "
+            f"{len(sample.columns)}. Use smooth_backfitting, or an additive first stage"
+        )
+
+
 def fit_locally(
     sample: Sample,
     degree: int = 1,
@@ -99,11 +111,7 @@ def fit_locally(
     discrete: str = "li-racine",
 ) -> LocalFit:
     """``local_polynomial`` on checked data."""
-    if len(sample.columns) > MAX_COLUMNS:
-        raise ValueError(
-            f"a full kernel regression takes at most {MAX_COLUMNS} covariates, got "
-            f"{len(sample.columns)}. Use smooth_backfitting"
-        )
+    check_column_count(sample)
     if not isinstance(bandwidth, str):
         window = Window(
             sample.columns, read_bandwidth(bandwidth, sample.columns, discrete), kernel, discrete
@@ -145,11 +153,13 @@ def choose_window(
     chooser = Chooser(sample, cells, scales, [degree], kernel, discrete, plain)
     weighted = (sample.weights * y.T).T
     sums, squares = cells.sums(weighted), float((weighted * y).sum())
-    smoother = chooser.first_guess
+    smoother, process = chooser.first_guess, None
     # The second round judges the noise from better residuals.
-    for _ in range(2):
+    for round_ in range(2):
         residuals = y - smoother.values(sums, cells.nodes)[cells.index] if y.ndim == 1 else None
-        noise = cells.mass if precision else noises_of(sample, [cells], residuals)[0]
+        if round_ == 0 and residuals is not None:
+            process = serial_errors(sample, partial(with_the_trend, sample, residuals))
+        noise = cells.mass if precision else noises_of(sample, [cells], residuals, process)[0]
         smoother = chooser(Evidence(sums, squares, noise, len(y)))
     return smoother.window
 

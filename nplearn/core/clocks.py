@@ -1,0 +1,54 @@
+"""What in a sample could be its time: a date, an evenly spaced column, or the index."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from nplearn.core.arrays import Array
+from nplearn.core.sample import Sample
+
+FEWEST_PERIODS = 50  # fewer cannot show whether errors are serially correlated
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """The period of each row, numbered in order. Rows on one date share a period."""
+
+    name: str
+    periods: Array
+    column: int | None  # None for the index
+
+
+def _evenly_spaced(values: Array) -> bool:
+    """Whether most values occur once, and most steps are alike, as with trading days."""
+    steps = np.diff(np.unique(values))
+    if len(steps) < len(values) / 2:
+        return False
+    usual = np.quantile(steps, 0.5, method="lower")
+    return bool(np.mean(np.abs(steps - usual) < 0.12 * usual) > 0.5)
+
+
+def _counts_periods(x: Array, low: float, high: float) -> bool:
+    # A glance at the values near one row spares us from sorting every column of a large sample.
+    reach = 100 * (high - low) / len(x)
+    return _evenly_spaced(x[(x >= x[0] - reach) & (x <= x[0] + reach)]) and _evenly_spaced(x)
+
+
+def clocks(sample: Sample) -> list[Clock]:
+    """Every order of the rows along which the errors might be correlated.
+
+    There is none with clusters, as the user has then said which errors are related.
+    """
+    if sample.groups is not None or len(sample) < FEWEST_PERIODS:
+        return []
+    times: list[tuple[str, Array, int | None]] = [
+        (column.name, x, j)
+        for j, (column, x) in enumerate(zip(sample.columns, sample.X.T, strict=True))
+        if not column.levels and (column.is_date or _counts_periods(x, *sample.limits[j]))
+    ]
+    dated = any(column.is_date for column in sample.columns)
+    if isinstance(sample.index, pd.DatetimeIndex | pd.PeriodIndex) and not dated:
+        times.append(("the index", sample.index.asi8, None))
+    found = [Clock(name, np.unique(t, return_inverse=True)[1], j) for name, t, j in times]
+    return [clock for clock in found if clock.periods.max() + 1 >= FEWEST_PERIODS]

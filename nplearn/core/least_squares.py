@@ -1,0 +1,57 @@
+"""Weighted least squares on columns that may be collinear."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nplearn.core.arrays import Array
+
+COLLINEAR = 1e-8  # a combination of unit columns with less variance than this is dropped
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """A constant and some columns, held as centred columns Q with Q' diag(w) Q = I."""
+
+    Q: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, weights: Array, *blocks: Array) -> "Span":
+        """The span of these vectors and matrices. The weights have mean one."""
+        return cls(np.empty((len(weights), 0)), weights).extended(*blocks)
+
+    def beyond(self, *blocks: Array) -> Array:
+        """Orthonormal columns for what these add to the span."""
+        B = np.column_stack([np.empty((len(self.weights), 0)), *blocks])
+        B = B - self.weights @ B / len(B)
+        B /= np.maximum(np.sqrt(self.weights @ B**2), 1e-300)
+        B -= self.Q @ ((self.Q.T * self.weights) @ B)
+        values, vectors = np.linalg.eigh((B.T * self.weights) @ B)
+        kept = values > COLLINEAR
+        return B @ (vectors[:, kept] / np.sqrt(values[kept]))
+
+    def extended(self, *blocks: Array) -> "Span":
+        """The span with more columns."""
+        return Span(np.hstack([self.Q, self.beyond(*blocks)]), self.weights)
+
+    def residuals(self, values: Array) -> Array:
+        """What the regression on the span leaves of a vector, or of each column of a matrix."""
+        centred = values - self.weights @ values / len(values)
+        return centred - self.Q @ (self.Q.T @ (self.weights * centred.T).T)
+
+    def coefficients(self, columns: Array, y: Array) -> Array:
+        """Those of ``columns`` in the regression of y on them and the span.
+
+        By the Frisch-Waugh-Lovell theorem, we may regress y on what the span leaves of them.
+        """
+        size = np.maximum(np.sqrt(self.weights @ columns**2), 1e-300)
+        left = self.residuals(columns / size)
+        weighted = left.T * self.weights
+        inverse = np.linalg.pinv(weighted @ left, rcond=COLLINEAR / 100, hermitian=True)
+        return inverse @ (weighted @ self.residuals(y)) / size
+
+    def iv_slope(self, x: Array, y: Array, instrument: Array) -> float:
+        """The instrumental variables slope of y on x, holding the span fixed."""
+        left = self.weights * self.residuals(instrument)
+        return float(left @ (y - y.mean()) / (left @ (x - x.mean())))

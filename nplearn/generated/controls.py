@@ -1,0 +1,65 @@
+"""Which control suits the data: the first-stage residual, or the conditional rank.
+
+The residual is a valid control if the same residual signals the same error whatever the
+instruments. That fails for a regressor such as exp(Z + η) or max(Z + η, 0), which is how
+spending and hours look. The rank is valid whenever X increases in a single error, and fails
+if the outcome's error follows a residual whose spread varies.
+"""
+
+import numpy as np
+from scipy import special
+
+from nplearn.additive.concurvity import rank_basis
+from nplearn.core.arrays import Array
+from nplearn.core.sample import Sample
+from nplearn.core.splines import spline_basis
+from nplearn.core.spread import cluster_scores
+from nplearn.generated.first_stage import FirstStage
+from nplearn.generated.series_pilot import covariate_span, generous_size
+
+DEPENDENT = 0.01  # the p-value below which the residual's law counts as varying
+CLEAR_GAIN = 6.0  # in n log RSS, which is twice a log likelihood
+
+
+def residual_varies(sample: Sample, first: FirstStage) -> bool:
+    """Whether the spread or the shape of the residual changes with either part of the fit.
+
+    If neither does, the residual and the rank are the same control on two scales.
+    """
+    shapes = rank_basis(first.generated, 3)
+    shapes -= sample.mean(shapes)
+    parts = [first.instrument_index, first.covariate_index][: 1 + bool(sample.roles["covariates"])]
+    pvalues = []
+    for part in parts:
+        for column in spline_basis(part, 5, first=2).T:
+            scores = cluster_scores(sample, column - sample.mean(column)) @ shapes
+            ratios = scores.sum(axis=0) / np.linalg.norm(scores - scores.mean(axis=0), axis=0)
+            pvalues += list(2 * special.ndtr(-np.abs(ratios)))
+    return min(pvalues, default=1) * len(pvalues) < DEPENDENT
+
+
+def explains_more(
+    sample: Sample,
+    linear: tuple[str, ...],
+    firsts: list[FirstStage],
+    control: Array,
+    rival: Array,
+    separable: bool,
+) -> bool:
+    """Whether y is clearly better fitted with ``control`` than with its rival.
+
+    Both are functions of (X, Z, W), and the valid one gives the regression of y on all of
+    these. So it leaves the smaller sum of squares.
+    """
+    size = generous_size(len(sample))
+    x = spline_basis(sample.X[:, 0], size)
+    spans = [covariate_span(sample, linear, first.covariate_index) for first in firsts]
+    held = spans[0].extended(spans[1].Q, x)
+
+    def log_rss(values: Array) -> float:
+        v = spline_basis(values, size)
+        products = [] if separable else [x[:, :2] * v[:, :1], x[:, :2] * v[:, 1:2]]
+        span = held.extended(v, *products)
+        return float(np.log(sample.mean_square(span.residuals(sample.y)) + 1e-300))
+
+    return len(sample) * (log_rss(rival) - log_rss(control)) > CLEAR_GAIN

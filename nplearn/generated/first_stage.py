@@ -1,0 +1,116 @@
+"""A first stage, split into what the covariates and what the instruments contribute."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from nplearn.additive.fit import AdditiveFit
+from nplearn.additive.model import Model
+from nplearn.core.arrays import Array
+from nplearn.core.columns import linear_terms
+from nplearn.core.least_squares import Span
+from nplearn.core.sample import Sample
+from nplearn.generated.result import contributions
+from nplearn.generated.series_pilot import additive_columns, covariate_span, products
+from nplearn.generated.stages import Regression, Stages, layout
+
+MOST_LEVERAGE = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class FirstStage:
+    """The regression, the covariate that it generates, and the two parts of its fit.
+
+    For a probit the parts are on the scale of its index.
+    """
+
+    fit: Regression | None  # None if the user gave the generated covariate
+    generated: Array
+    covariate_index: Array
+    instrument_index: Array
+
+
+def first_model(sample: Sample, values: Array, name: str, linear: tuple[str, ...]) -> Model:
+    """The additive regression of some values on the instruments and the covariates."""
+    exogenous = sample.select(sample.roles["instruments"] + sample.roles["covariates"])
+    return layout(exogenous.explaining(values, name), linear)
+
+
+def covariate_part(sample: Sample, fit: Regression | None, fitted: Array) -> Array:
+    """The covariates' terms in an additive fit, or in a series that imitates any other.
+
+    The series has the products of up to three covariates, as a kernel regression would.
+    """
+    covariates = sample.select(sample.roles["covariates"])
+    if not covariates.columns:
+        return np.zeros(len(sample))
+    if isinstance(fit, AdditiveFit):
+        return contributions(fit, covariates.names, covariates.X)
+    blocks = list(additive_columns(sample, "covariates", ()).values())
+    if len(blocks) <= 3:
+        blocks += [products(*pair)[:, :6] for pair in combinations(blocks, 2)]
+    W = Span.of(sample.weights, *blocks).Q
+    instruments = Span.of(sample.weights, *additive_columns(sample, "instruments", ()).values())
+    return W @ instruments.coefficients(W, fitted)
+
+
+def from_given(sample: Sample, given: Array, latent: Array) -> FirstStage:
+    """The stage behind a covariate that the user generated, from what it would have fitted."""
+    index = covariate_part(sample, None, latent)
+    return FirstStage(None, given, index, latent - index)
+
+
+def _instrument_leverage(sample: Sample, fit: Regression) -> Array:
+    """The weight of each row in the instruments' part of its own fitted value."""
+    if not isinstance(fit, AdditiveFit):
+        return fit.leverage - sample.weights / len(sample)
+    model, count = fit.model, len(sample.roles["instruments"])
+    leverage = np.zeros(len(sample))
+    terms = zip(model.terms, fit.solution.smoothers, strict=True)
+    for smoother in (smoother for term, smoother in terms if term[0] < count):
+        leverage += smoother.own_weight()[smoother.cells.index] - 1 / len(sample)
+    if straight := [j for j in model.linear if j < count]:
+        own, others = (
+            linear_terms(part.columns, part.X)[1]
+            for part in map(model.sample.select, (straight, model.linear[len(straight) :]))
+        )
+        leverage += (Span.of(model.sample.weights, others).beyond(own) ** 2).sum(axis=1)
+    return model.sample.weights * leverage
+
+
+def own_share(sample: Sample, fit: Regression) -> Array:
+    """How many times its residual to take from a fitted value, to leave the row out of it.
+
+    A row's own error enters its fitted value, and so the instrument, with the weight h of its
+    leverage. Removing h / (1 - h) residuals gives the jackknife fit. With k instruments the
+    bias of two-stage least squares is proportional to k - 2, so that is how much we remove:
+    one or two instruments need nothing.
+    """
+    leverage = np.clip(_instrument_leverage(sample, fit), 0, MOST_LEVERAGE)
+    return leverage / (1 - leverage) * max(1 - 2 / max(leverage.sum(), 1e-9), 0)
+
+
+def predict(
+    stage: str, sample: Sample, model: Model, how: str, linear: tuple[str, ...], stages: Stages
+) -> FirstStage:
+    """A first stage for a mean. What it generates is the residual.
+
+    With automatic bandwidths, each row is left out of the instruments' part of its own fit.
+    A last regression on that part, beside the second stage's own covariate terms, rescales it.
+    The second stage's slope is then the jackknife instrumental variables estimate.
+    """
+    fit = stages.regress(stage, model, how)
+    fitted, residuals = fit.fitted, fit.residuals
+    share = own_share(sample, fit) if stages.is_automatic(stage, "second") else None
+    if share is not None and not isinstance(fit, AdditiveFit):
+        fitted = fitted - share * residuals
+    index = covariate_part(sample, fit, fitted)
+    part = fitted - index
+    if share is None or not (share.any() or (sample.roles["covariates"] and how != "linear")):
+        return FirstStage(fit, residuals, index, part)
+    if isinstance(fit, AdditiveFit):
+        part = part - share * residuals
+    held = covariate_span(sample, tuple(sample.names) if how == "linear" else linear, index)
+    part = part * held.coefficients(part[:, None], model.sample.y)
+    return FirstStage(fit, held.residuals(model.sample.y - part), index, part)

@@ -1,0 +1,89 @@
+"""Probit regressions, by Fisher scoring: on given columns, or with an additive index."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from nplearn.additive.fit import AdditiveFit
+from nplearn.additive.model import Model
+from nplearn.additive.smooth_backfitting import fit_smoothly
+from nplearn.core.arrays import Array
+from nplearn.generated.stages import Stages
+
+LARGEST_INDEX = 4.0  # a probability within 0.00003 of 0 or 1 is as good as certain
+LARGEST_RESIDUAL = 8.0  # in standard deviations
+
+
+def _working_values(outcome: Array, index: Array) -> tuple[Array, Array]:
+    """The response and the weights of the regression that makes one step of scoring."""
+    near = np.clip(index, -LARGEST_INDEX, LARGEST_INDEX)
+    p, density = special.ndtr(near), np.exp(-(near**2) / 2) / np.sqrt(2 * np.pi)
+    return (outcome - p) / density, density**2 / (p * (1 - p))
+
+
+def linear_probit(B: Array, outcome: Array, weights: Array, start: Array) -> Array:
+    """The coefficients of columns B, which are of about unit size and include any constant.
+
+    A slight ridge keeps them finite if some combination predicts the outcome perfectly.
+    """
+    coefficients, ridge = start, 1e-3 * np.eye(B.shape[1])
+    for _ in range(30):
+        step, information = _working_values(outcome, B @ coefficients)
+        weighted = B.T * (weights * information)
+        change = np.linalg.solve(weighted @ B + ridge, weighted @ step - ridge @ coefficients)
+        coefficients = coefficients + change / max(1, np.abs(change).max())
+        if np.abs(change).max() < 1e-3:
+            break
+    return coefficients
+
+
+def working_model(model: Model, index: Array) -> tuple[Model, float]:
+    """One step of scoring as a weighted regression, and the variance of its errors."""
+    sample = model.sample
+    step, information = _working_values(sample.y, index)
+    weights = sample.weights * information
+    working = replace(
+        sample,
+        y=np.clip(index, -LARGEST_INDEX, LARGEST_INDEX) + step,
+        weights=weights / weights.mean(),
+        response=f"probit index of {sample.response}",
+    )
+    return model.on(working), 1 / weights.mean()
+
+
+def _score(
+    model: Model, index: Array, bandwidth: object, tolerance: float, steps: int
+) -> AdditiveFit:
+    """Local scoring: refit the working regression until the probabilities settle."""
+    for _ in range(steps):
+        working, variance = working_model(model, index)
+        if isinstance(bandwidth, str) and model.terms:
+            # One very unlikely outcome must not be able to buy a tiny bandwidth.
+            limit = LARGEST_RESIDUAL * np.sqrt(variance / working.sample.weights)
+            y = np.clip(working.sample.y, index - limit, index + limit)
+            working = working.on(replace(working.sample, y=y))
+        fit = fit_smoothly(working, bandwidth, variance=variance)
+        change, index = (np.abs(special.ndtr(fit.fitted) - special.ndtr(index)).mean(), fit.fitted)
+        if change < tolerance:
+            break
+    return fit
+
+
+def additive_probit(model: Model, stages: Stages) -> AdditiveFit:
+    """P = Φ(an additive index). With no smooth term this is the ordinary probit."""
+    bandwidth = stages.bandwidth("first")
+    if stages.is_draw:
+        # A draw differs little from the whole sample, so from that fit two steps do as well
+        # as many. A fixed number also keeps the draws free of a stopping rule's jumps.
+        return _score(model, stages.choices["probit index"], bandwidth, 0, 2)
+    straight = Model(model.sample, ())
+    fit = _score(straight, np.zeros(len(model.sample)), "auto", 1e-3 if model.terms else 1e-9, 40)
+    if model.terms:
+        if isinstance(bandwidth, str):
+            bandwidth = _score(model, fit.fitted, "auto", 1e-3, 3).bandwidth
+        fit = _score(model, fit.fitted, bandwidth, 1e-3, 12)
+    stages.note("first", fit.solution.smoothers)
+    if stages.is_twin:
+        stages.choices["probit index"] = fit.fitted
+    return fit

@@ -1,0 +1,92 @@
+"""The regression of y on x and the control, with the covariates held fixed.
+
+At a numeric bandwidth these are the textbook fits. Automatic ones start from the series pilot.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nplearn.additive.fit import AdditiveFit
+from nplearn.core.arrays import Array
+from nplearn.core.least_squares import Span
+from nplearn.core.sample import Sample
+from nplearn.core.splines import spline_basis
+from nplearn.generated.result import contributions
+from nplearn.generated.series_pilot import covariate_span, generous_size, series_pilot
+from nplearn.generated.stages import Stages, layout
+from nplearn.generated.triangular import CONTROL, Control, Triangle
+
+IGNORED = 1e-6  # the weight of a row that must not count, but whose levels must still exist
+
+
+def held_covariates(triangle: Triangle, sample: Sample, control: Control) -> tuple[Sample, Span]:
+    """The rows whose control is known, and their covariates as a span."""
+    rows = triangle.off_the_masses(sample)
+    used = sample.take(rows) if triangle.masses else sample
+    index = control.first.covariate_index[rows]
+    return used, covariate_span(used, triangle.linear, index, triangle.joint)
+
+
+def _explain_the_rest(
+    triangle: Triangle, columns: Sample, rest: Array, sample: Sample, stages: Stages, degree: Any
+) -> AdditiveFit:
+    """The additive fit, on ``columns``, of what the structural part leaves of y."""
+    counted = np.where(triangle.off_the_masses(sample), 1, IGNORED)
+    columns = columns.explaining(rest, sample.response).reweighted(counted)
+    return stages.additive("covariates", layout(columns, triangle.linear), degree)
+
+
+def additive_in_the_control(
+    triangle: Triangle, sample: Sample, control: Control, degree: Any, stages: Stages
+) -> tuple[AdditiveFit, AdditiveFit]:
+    """Two fits: one whose first component is μ, and one with λ and the other covariates."""
+    pair = (sample.names[0], triangle.joint) if triangle.joint else ()
+    if not stages.is_automatic("second"):
+        fit = stages.additive("second", triangle.second_model(sample, control.values, pair), degree)
+        return fit, fit
+    used, held = held_covariates(triangle, sample, control)
+    rows, arguments = triangle.off_the_masses(sample), triangle.arguments(sample)
+    held = held.extended(spline_basis(control.scaled[rows], generous_size(len(used))))
+    x, *joint = used.X[:, arguments].T
+    pilot = series_pilot("second", used, held, x, control.unmoved[rows], stages, joint)
+    own = used.select(arguments).explaining(pilot.response, sample.response)
+    structural = stages.additive("second", layout(own, (), [pair] if pair else []), degree)
+    rest = sample.y - structural.components[0].evaluate(sample.X[:, arguments])
+    columns = sample.select(triangle.other_covariates(sample)).adding(control.scaled, CONTROL)
+    # The user's bandwidths, if they came from an automatic fit, cover these columns too.
+    stages = stages.at("covariates", stages.given["second"])
+    return structural, _explain_the_rest(triangle, columns, rest, sample, stages, degree)
+
+
+def kernel_sample(
+    triangle: Triangle, sample: Sample, control: Control, separable: bool, stages: Stages
+) -> tuple[Sample, AdditiveFit | None]:
+    """(x, any joint covariate, V) with the other covariates taken out of y, and their fit."""
+    arguments, others = triangle.arguments(sample), sample.select(triangle.other_covariates(sample))
+    if not stages.is_automatic("second"):
+        y, fit = sample.y, None
+        if others.columns:
+            partner = triangle.joint if separable else CONTROL
+            pair = (sample.names[0], partner) if partner else ()
+            fit = stages.additive("covariates", triangle.second_model(sample, control.values, pair))
+            y = y - contributions(fit, others.names, others.X)
+        columns = sample.select(arguments).adding(control.values, CONTROL)
+        return columns.explaining(y, sample.response), fit
+
+    used, held = held_covariates(triangle, sample, control)
+    rows = triangle.off_the_masses(sample)
+    columns = used.select(arguments).adding(control.scaled[rows], CONTROL)
+    if not sample.roles["covariates"]:
+        return columns, None
+    x, *partners = columns.X.T
+    pilot = series_pilot("second", used, held, x, control.unmoved[rows], stages, partners)
+    if not others.columns:
+        return replace(columns, y=pilot.response), None
+    rest = np.zeros(len(sample))
+    rest[rows] = used.y - pilot.effect
+    fit = _explain_the_rest(triangle, others, rest, sample, stages, "auto")
+    # The structural function averages the covariates over every row, those at a mass too.
+    shift = sample.mean(contributions(fit, others.names, others.X))
+    return replace(columns, y=pilot.response + shift), fit

@@ -1,0 +1,154 @@
+"""The series regression that lets only the instruments identify a second stage.
+
+Two-stage least squares is safe because both stages hold the same covariate terms. Two
+separately tuned smoothers do not. Whatever the first stage made of the covariates, and the
+second smooths away, acts as an excluded instrument, and swamps a modest real one.
+
+So an automatic second stage starts with least squares on splines, which holds things fixed
+exactly. It takes the covariates' effect out of y, and the kernel smoother gets what is left.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nplearn.core.arrays import Array
+from nplearn.core.least_squares import Span
+from nplearn.core.sample import Sample
+from nplearn.core.splines import Splines, spline_basis
+from nplearn.core.spread import cluster_scores
+from nplearn.generated.stages import Stages
+
+ROWS_PER_COLUMN = 10
+PENALTY = 2.5  # what a term's squared t-ratio must pass, on average, for the term to stay
+MOST_PRODUCTS = 4  # an interaction uses at most this many functions of each variable
+
+
+def generous_size(n: int) -> int:
+    """The size of a spline that is only held fixed, where too many terms do little harm."""
+    return round(n**0.2) + 2
+
+
+def additive_columns(sample: Sample, role: str, linear: tuple[str, ...]) -> dict[str, Array]:
+    """By name, a spline in each smooth column of a role, and the linear terms of the others."""
+    part = sample.select(sample.roles[role])
+    smooth = [c.name for c in part.columns if not c.levels and c.name not in linear]
+    room = len(sample) // ROWS_PER_COLUMN // max(len(smooth), 1)
+    size = int(np.clip(room, 1, generous_size(len(sample))))
+    return {
+        column.name: spline_basis(x, size) if column.name in smooth else column.expand(x)[1]
+        for column, x in zip(part.columns, part.X.T, strict=True)
+    }
+
+
+def covariate_span(
+    sample: Sample, linear: tuple[str, ...], index: Array, free: str | None = None
+) -> Span:
+    """The covariates additively, and any function of ``index``, their part of the first stage.
+
+    Once the index is fixed the covariates say nothing more about the generated covariate, so
+    even an interaction among them that the model lacks cannot pass for an instrument. The
+    covariate named ``free`` is left out, and the index does not bring its effect back in.
+    """
+    columns = additive_columns(sample, "covariates", linear)
+    additive = Span.of(sample.weights, *columns.values())
+    if not columns:
+        return additive
+    # With one covariate, a function of the index is a function of that covariate.
+    size = generous_size(len(sample)) if len(columns) > 1 else 1
+    extra = additive.beyond(spline_basis(index, size))
+    if columns.pop(free or "", None) is None:
+        return Span(np.hstack([additive.Q, extra]), sample.weights)
+    return Span.of(sample.weights, *columns.values(), extra)
+
+
+def _terms_worth_keeping(sample: Sample, held: Span, candidates: Array) -> int:
+    """How many of the candidates, in their order, Akaike's criterion keeps; at least one.
+
+    Each is judged by what it adds to ``held`` and the earlier ones, with a robust variance.
+    """
+    root = np.sqrt(sample.weights)
+    Q, R = np.linalg.qr(root[:, None] * held.residuals(candidates))
+    is_new = np.abs(R.diagonal()) > 1e-4 * np.sqrt(len(sample))
+    Q = (Q * is_new) / root[:, None]
+    y = held.residuals(sample.y)
+    slopes = (sample.weights * y) @ Q
+    room = 1 - (held.Q.shape[1] + Q.shape[1]) / len(sample)
+    errors = (y - Q @ slopes) / np.sqrt(max(room, 0.1))
+    # A term that a few rows decide leaves them no residual, so the plain variance is a floor.
+    plain = sample.mean_square(errors)
+    variance = np.maximum(((cluster_scores(sample, errors) @ Q) ** 2).sum(axis=0), plain)
+    gains = slopes**2 / np.maximum(variance, 1e-20 * sample.mean_square(y) + 1e-300)
+    return 1 + int(np.argmax(np.cumsum(gains - PENALTY)))
+
+
+def products(first: Array, second: Array) -> Array:
+    """Products of the two bases' leading columns, the smoothest first."""
+    pairs = [
+        (i, j)
+        for i in range(min(first.shape[1], MOST_PRODUCTS))
+        for j in range(min(second.shape[1], MOST_PRODUCTS))
+    ]
+    pairs.sort(key=lambda pair: (sum(pair), max(pair)))
+    return np.column_stack([first[:, i] * second[:, j] for i, j in pairs])
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesPilot:
+    """The regression of y on terms in a target variable, with other things held fixed."""
+
+    effect: Array  # of the target's terms at each row, centred
+    response: Array  # y less the effects of what was held fixed, and of any multipliers
+    slopes: Array  # of the target times each of the multipliers
+
+
+def series_pilot(
+    stage: str,
+    sample: Sample,
+    held: Span,
+    x: Array,
+    unmoved: Array,
+    stages: Stages,
+    partners: Sequence[Array] = (),
+    multipliers: Array | None = None,
+    tuning: Array | None = None,
+) -> SeriesPilot:
+    """Fit y to a spline in x, as large as the data ask for; the twin gets two more terms.
+
+    ``unmoved`` is each row's x had its instruments been average. Every term in x is also held
+    fixed at that value, so all that identifies it is the change that the instruments make.
+    The spline interacts freely with each of ``partners``, whose own effects count as part of
+    the target's. The slope in x may also depend linearly on the columns of ``multipliers``.
+    If the size is to be chosen on other values than x, they are ``tuning``.
+    """
+    n, tuning = len(sample), x if tuning is None else tuning
+    splines = Splines.suiting(tuning, min(2 * generous_size(n), max(n // 20, 3)))
+    others = [spline_basis(z, generous_size(n)) for z in partners]
+    multipliers = np.empty((n, 0)) if multipliers is None else multipliers
+
+    def terms_at(values: Array) -> list[Array]:
+        own = splines(values)
+        return [own, *(products(own, other) for other in others), own[:, :1] * multipliers]
+
+    *terms, slope_terms = terms_at(x)
+    shadows = terms_at(unmoved) if sample.roles["covariates"] else []
+
+    def sizes() -> list[int]:
+        own, *crossed, sloped = [*terms, slope_terms] if tuning is x else terms_at(tuning)
+        fixed = held.extended(*others, *shadows, sloped)
+        count = _terms_worth_keeping(sample, fixed.extended(*(c[:, :3] for c in crossed)), own)
+        fixed = fixed.extended(own[:, :count])
+        return [count, *(_terms_worth_keeping(sample, fixed, c) for c in crossed)]
+
+    counts = np.add(stages.choose(f"{stage} series", sizes), 2 * stages.is_twin)
+    kept = [columns[:, :count] for columns, count in zip(terms, counts, strict=True)]
+    columns = np.hstack([slope_terms, *kept, *others])
+    # Only what is new in the shadows is held, so that they take nothing from the partners.
+    held = Span(np.hstack([held.Q, held.extended(*others).beyond(*shadows)]), held.weights)
+    coefficients = held.coefficients(columns, sample.y)
+    effect = columns @ coefficients
+    effect -= sample.mean(effect)
+    response = sample.mean(sample.y) + effect + held.residuals(sample.y - effect)
+    slopes = coefficients[: multipliers.shape[1]]
+    return SeriesPilot(effect, response - slope_terms @ slopes, slopes / splines.unit)

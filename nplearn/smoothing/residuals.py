@@ -1,0 +1,55 @@
+"""From the residuals of a fit to the noise on which its bands are built."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nplearn.core.arrays import Array
+from nplearn.core.least_squares import Span
+from nplearn.core.noise import Noise, SerialNoise, left_out_residuals
+from nplearn.core.sample import Sample
+from nplearn.core.serial import SerialErrors
+from nplearn.core.splines import spline_basis
+from nplearn.core.spread import error_proxies
+from nplearn.smoothing.polynomial import exponents
+
+MOST_SHAPES = 60
+
+
+def shapes(X: Array, edf: float) -> Array:
+    """About the smooth functions of X that a kernel fit with these degrees of freedom can take."""
+    count, degree = int(np.clip(np.ceil(edf - 0.2), 1, MOST_SHAPES)), 1
+    while len(exponents(X.shape[1], degree)) <= count:
+        degree += 1
+    bases = [np.column_stack([np.ones(len(x)), spline_basis(x, degree)]) for x in X.T]
+    powers = exponents(len(bases), degree)[1 : count + 1]
+    return np.column_stack(
+        [
+            np.prod([basis[:, p] for basis, p in zip(bases, e, strict=True)], axis=0)
+            for e in powers
+            if all(p < basis.shape[1] for basis, p in zip(bases, e, strict=True))
+        ]
+    )
+
+
+def with_the_trend(sample: Sample, residuals: Array, j: int | None) -> Array:
+    """A kernel regression's residuals, with its fit put back if that is of column j alone."""
+    return sample.y if j is not None and len(sample.columns) == 1 else residuals
+
+
+def estimate_noise(
+    sample: Sample,
+    residuals: Array,
+    leverage: Array,
+    terms: Sequence[tuple[Array, float]],
+    linear: Array,
+    process: SerialErrors | None,
+) -> Noise:
+    """``terms`` has the columns and the degrees of freedom of each smooth term."""
+    if sample.groups is not None:
+        span = Span.of(sample.weights, linear, *(shapes(X, edf) for X, edf in terms))
+        return Noise(sample, left_out_residuals(sample, residuals, span))
+    if process:
+        # Enlarging each residual away from zero, as below, would add jumps to the series.
+        return SerialNoise(sample, residuals / np.sqrt(1 - leverage.clip(0, 0.5)), process)
+    return Noise(sample, error_proxies(sample, residuals, leverage))
