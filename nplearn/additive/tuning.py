@@ -114,6 +114,8 @@ def _choose(
             judged = process or not (variance or rough)
             residuals = tables.less(y, values) if judged else None
             noises = noises_of(sample, tables.cells, residuals, process)
+            # A fit that chases correlated errors also hides them, so their size is held fixed.
+            known = sample.mean_square(residuals) if process and residuals is not None else variance
         df = [s.own_weight() @ s.cells.mass - 1 for s in smoothers]
         for a, (cells, block) in enumerate(zip(tables.cells, tables.blocks, strict=False)):
             # The partial residuals are the residuals with this term's own fit put back.
@@ -124,7 +126,7 @@ def _choose(
                 noise=noises[a],
                 n=n,
                 other_df=sum(df) - df[a] + tables.Q.shape[1],
-                variance=variance,
+                variance=known,
             )
             smoothers[a] = choosers[a](evidence, rough)
     final = [

@@ -118,7 +118,7 @@ class SerialNoise(Noise):
 
         periods, n = self.process.clock.periods, len(self.sample)
         means = period_means(self.process.clock, self.errors)
-        shocks = lfilter(self.process.ar, self.process.ma, means)
+        shocks = lfilter(self.process.ar, self.process.ma, self.process.errors)
         # The first errors have no past to be judged against, so they get a typical shock.
         shocks[:2] = np.sqrt(np.mean(shocks[2:] ** 2))
         totals = sparse.csr_array((self.sample.weights, (periods, np.arange(n))))

@@ -17,7 +17,9 @@ from nplearn.core.arrays import Array, all_combinations
 from nplearn.core.clocks import Clock, clocks
 from nplearn.core.sample import Sample
 
-EVIDENCE = 2.3  # a one-sided test at about 1%, so independent errors are seldom treated as not
+EVIDENCE = (
+    2.0  # a one-sided test at about 2%, after which the process must still earn its parameters
+)
 FREQUENCY_BINS = 150
 
 
@@ -28,6 +30,7 @@ class SerialErrors:
     clock: Clock
     ar: Array
     ma: Array
+    errors: Array  # the series less its trend, which no choice of bandwidth has touched
 
     @property
     def length(self) -> int:
@@ -54,8 +57,8 @@ def _spectra(ar: Array, ma: Array, frequencies: Array) -> Array:
     return np.abs(ma @ waves[:2]) ** 2 / np.abs(ar @ waves) ** 2
 
 
-def _power_beyond(series: Array, first: int) -> Array:
-    """The squared cosine coefficients from frequency ``first`` on.
+def _beyond(series: Array, first: int) -> Array:
+    """The cosine coefficients from frequency ``first`` on.
 
     A trend that has a slope at either end leaks into every frequency, as a line and a parabola
     do, so whatever looks like those two is taken out.
@@ -64,14 +67,14 @@ def _power_beyond(series: Array, first: int) -> Array:
     coefficients, *leaks = fft.dct([series, t, t**2], norm="ortho")[:, first:]
     for leak in leaks:  # one is odd and one even, so they are orthogonal
         coefficients = coefficients - leak * (leak @ coefficients) / (leak @ leak)
-    return coefficients**2
+    return coefficients
 
 
 def _evidence(series: Array) -> float:
     """A t-ratio for the fall of the power over frequencies too high for any likely trend."""
     T = len(series)
-    first = min(max(T // 16, 25), T // 6)
-    power = _power_beyond(series, first)
+    first = min(max(T // 16, 15), T // 6)
+    power = _beyond(series, first) ** 2
     if power.mean() <= 1e-8 * series.var():
         return 0.0  # there is no noise to speak of
     cosines = np.cos(np.pi * np.arange(first, T) / T)
@@ -99,17 +102,27 @@ def _fit(clock: Clock, series: Array) -> SerialErrors | None:
     edges = np.unique(np.r_[np.geomspace(1, T, FREQUENCY_BINS), np.linspace(1, T, 40)].astype(int))
     counts = np.diff(edges)
     spectra = _spectra(ar, ma, np.pi * (edges[:-1] + (counts - 1) / 2) / T)
+    # A process that lacked slow swings would hand all of the errors' own to the trend.
+    slow = spectra[:, 0] >= 0.8 * spectra.max(axis=1)
+    ar, ma, parameters, spectra = ar[slow], ma[slow], parameters[slow], spectra[slow]
     log_determinants, precisions = np.log(spectra) @ counts, 1 / spectra
     # Unless time is a covariate there is no trend, and slow swings are errors like any others.
     ladder = np.geomspace(3, T / 3, 16) if clock.column is not None else np.ones(1)
     scores = []
-    for start in np.unique(np.searchsorted(edges, ladder)):
+    for start in (starts := np.unique(np.searchsorted(edges, ladder))):
         first = edges[start]
-        power = np.add.reduceat(_power_beyond(series, first), edges[start:-1] - first)
+        power = np.add.reduceat(_beyond(series, first) ** 2, edges[start:-1] - first)
         variances = precisions[:, start:] @ power / (T - first)
         scores.append(T * np.log(variances) + log_determinants + np.log(T) * (first + parameters))
-    best = np.min(scores, axis=0).argmin()
-    return SerialErrors(clock, ar[best], ma[best]) if parameters[best] else None
+    # Of processes that fit about equally we prefer the persistent, as too narrow a band is the
+    # worse mistake. The data say little about the lowest frequencies, which decide its width.
+    persistence = np.log(spectra[:, 0] / (spectra @ counts / T)).clip(0)
+    best = (np.min(scores, axis=0) - 2 * persistence).argmin()
+    if not parameters[best]:
+        return None
+    first = edges[starts[np.argmin(np.array(scores)[:, best])]]
+    errors = fft.idct(np.r_[np.zeros(first), _beyond(series, first)], norm="ortho")
+    return SerialErrors(clock, ar[best], ma[best], errors * np.sqrt(T / (T - first)))
 
 
 def period_means(clock: Clock, values: Array) -> Array:

@@ -1,10 +1,10 @@
-"""Censored regression: Y = max(c, μ(X) - U), with U independent of X and of mean zero.
+"""Censored regression: Y is μ(X) - U held between two limits, with U independent of X and EU = 0.
 
-Let r(x) = E[Y - c | X = x] and q(r) = P(Y > c | r(X) = r). Then dr/dμ = q, so
-μ(x) = c + a - ∫ from r(x) to a of ds / q(s), for any a at which q is one.
+Let r(x) = E[Y | X = x] and let q(r) be the share of rows at r that are uncensored. Then
+dr/dμ = q, so μ(x) = a - ∫ from r(x) to a of ds / q(s), for any a at which q is one.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,53 +12,71 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
 from nplearn.additive.concurvity import refuse_exact
+from nplearn.additive.model import Model
 from nplearn.core.arrays import Array, Data, Seed
-from nplearn.core.cautions import IdentificationWarning, check_between, warn
+from nplearn.core.cautions import IdentificationWarning, check_between, check_option, warn
 from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
 from nplearn.core.sample import Sample, read_sample
+from nplearn.generated.latent_index import Link, fit_latent_index, working_model
+from nplearn.generated.limits import Limits, read_limits
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import GeneratedFit
-from nplearn.generated.stages import Regression, Stages, layout, settle_first_stage
+from nplearn.generated.stages import (
+    FIRST_STAGES,
+    Regression,
+    Stages,
+    few_columns,
+    interacts,
+    layout,
+)
 from nplearn.generated.surface import longest_run
-from nplearn.smoothing.bandwidth import Bandwidth, is_automatic
+from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.local_fit import LocalFit
 
-INDEX_STEPS = 3
-MEAN = "mean above the limit"
-MOSTLY_CENSORED = 0.1  # where q is below this, dividing by it gives mostly noise
+MOSTLY_CENSORED = 0.1  # where q is below this, the data say little about μ
 
 
 @dataclass(frozen=True, eq=False)
 class Uncensored:
-    """The two regressions r and q, and the integral that undoes the censoring."""
+    """The two regressions r and q, and the integral that undoes the censoring.
 
-    limit: float
+    The mean r is measured from the lower limit, if there is one.
+    """
+
+    limits: Limits
     first: Regression
-    link: LocalFit | None  # from an additive index to r
+    link: Link | None  # from an additive index to r
     generated: Array
     second: LocalFit
+    anchor_rank: float  # the quantile of r at which the fewest rows are censored
 
     @property
     def bandwidth(self) -> Bandwidth:
         return self.second.bandwidth
 
+    def _first(self, X: Array) -> Array:
+        return (self.first.curve if isinstance(self.first, LocalFit) else self.first).evaluate(X)
+
     def r(self, X: Array) -> Array:
-        index = (self.first.curve if isinstance(self.first, LocalFit) else self.first).evaluate(X)
-        return self.link.curve.evaluate(index[:, None]) if self.link else index
+        return self.link.mean(self._first(X)) if self.link else self._first(X)
 
     def q(self, r: Array) -> Array:
         return np.clip(self.second.curve.evaluate(r), 0, 1)
 
     @cached_property
     def anchor(self) -> float:
-        """a, a high value of r that still has data above it."""
-        return float(np.quantile(self.generated, 0.95))
+        return float(np.quantile(self.generated, self.anchor_rank))
 
     def latent(self, X: Array) -> Array:
+        if self.link and self.bandwidth.automatic:
+            # The index is already μ but for its level, which equals r at the anchor.
+            at_anchor = np.quantile(self.first.fitted, self.anchor_rank)
+            rise = self.link.stretch * (self._first(X) - at_anchor)
+            return self.limits.origin + self.anchor + rise
         r = self.r(X)
         s = np.union1d(
             np.quantile(self.generated, np.linspace(0, 1, 200)), np.linspace(r.min(), r.max(), 200)
@@ -68,7 +86,7 @@ class Uncensored:
         excess = cumulative_trapezoid(
             1 / np.maximum(self.q(s[:, None]), MOSTLY_CENSORED / 2) - 1, s, initial=0
         )
-        return self.limit + r + np.interp(r, s, excess) - np.interp(self.anchor, s, excess)
+        return self.limits.origin + r + np.interp(r, s, excess) - np.interp(self.anchor, s, excess)
 
     def level(self, typical: Array) -> float:
         return float(self.latent(typical[None])[0])
@@ -77,6 +95,16 @@ class Uncensored:
         """μ with column j at x, less μ at the typical row."""
         values = self.latent(np.vstack([_varying(typical, j, x[:, 0]), typical]))
         return values[:-1] - values[-1]
+
+    def is_seen(self, x: Array, j: int, typical: Array) -> Array:
+        """Whether enough rows with column j at x are uncensored to show its effect there."""
+        X = _varying(typical, j, x)
+        if not (self.link and self.bandwidth.automatic):
+            return self.q(self.r(X)[:, None]) >= MOSTLY_CENSORED
+        # Under additivity any rows will do, whatever their other columns.
+        own = self._first(_varying(typical, j, self.first.model.sample.X[:, j]))  # type: ignore[union-attr]
+        others = np.quantile(self.first.fitted - own, np.linspace(0.02, 0.98, 9))
+        return self.link.share(self._first(X)[:, None] + others).max(axis=1) >= MOSTLY_CENSORED
 
 
 def _varying(typical: Array, j: int, x: Array) -> Array:
@@ -89,55 +117,44 @@ def _contrast(j: int, level: int, typical: Array, solved: Uncensored) -> float:
     return float(np.diff(solved.latent(_varying(typical, j, np.array([0, level]))))[0])
 
 
-def single_index(
-    sample: Sample, how: str, linear: tuple[str, ...], stages: Stages
-) -> tuple[Regression, LocalFit]:
-    """Fit r = G(an additive index) by Gauss-Newton steps.
+def _first_model(limits: Limits, how: str, linear: tuple[str, ...], sample: Sample) -> Model:
+    shifted = sample.explaining(sample.y - limits.origin, sample.response)
+    return Model(shifted, ()) if how == "linear" else layout(shifted, linear)
 
-    Censoring bends an additive μ, so a sum of curves fitted to y itself would be biased.
-    """
 
-    def link_of(index: Array) -> LocalFit:
-        return stages.local("link", sample.select([]).adding(index, "index"), 2, plain=True)
-
-    index = stages.regress("first", layout(sample, linear), how).fitted
-    for _ in range(INDEX_STEPS):
-        link = link_of(index)
-        slope = replace(link.curve, gradient=None).slopes(index[:, None])[:, 0]
-        slope = np.maximum(slope, 0.1 * np.quantile(np.abs(slope), 0.9))
-        weights = sample.weights * slope**2
-        working = replace(
-            sample,
-            y=index + link.residuals / slope,
-            weights=weights / weights.mean(),
-            response=f"index of {sample.response}",
-        )
-        first = stages.regress("first", layout(working, linear), how)
-        index = first.fitted
-    return first, link_of(index)
+def _settle_first_stage(how: str, model: Model, limits: Limits) -> str:
+    """Resolve "auto". Censoring makes columns interact in the mean, so we test μ itself."""
+    check_option("first_stage", how, FIRST_STAGES)
+    if how != "auto" or not few_columns(model):
+        return "additive" if how == "auto" else how
+    fit, link = fit_latent_index(model, limits, Stages())
+    return "kernel" if interacts(working_model(model, link, fit.fitted)[0]) else "additive"
 
 
 def solve(
-    limit: float, how: str, linear: tuple[str, ...], sample: Sample, stages: Stages
+    limits: Limits, how: str, linear: tuple[str, ...], sample: Sample, stages: Stages
 ) -> Uncensored:
-    above = sample.explaining(sample.y - limit, sample.response)
-    if how == "kernel" or (how == "additive" and len(sample.columns) == 1):
-        first, link = stages.regress("first", layout(above, linear), how), None
+    model, uncensored = _first_model(limits, how, linear, sample), limits.inside(sample.y)
+    by_hand = not stages.is_automatic("first", "second")
+    if how == "kernel" or (how == "additive" and len(sample.columns) == 1 and by_hand):
+        first, link = stages.regress("first", model, how), None
+        r = first.fitted
     else:
-        first, link = single_index(above, how, linear, stages)
-    r = (link or first).fitted
-    seen = (
-        sample.select([])
-        .adding(r, MEAN)
-        .explaining((above.y > 0).astype(float), "share uncensored")
-    )
-    return Uncensored(
-        limit,
-        first,
-        link,
-        r,
-        stages.local("second", seen, 1 + is_automatic(stages.bandwidth("second"))),
-    )
+        first, link = fit_latent_index(model, limits.shifted(), stages)
+        r = link.mean(first.fitted)
+    seen = sample.select([]).adding(r, limits.label).explaining(uncensored, "share uncensored")
+    second = stages.local("second", seen, 1 + stages.is_automatic("second"))
+
+    def least_censored() -> float:
+        # The anchor needs data on both sides of it, so it stays within the central 90%.
+        ranks = np.linspace(0.05, 0.95, 19)
+        ranks = (
+            ranks[-1:] if limits.high == np.inf else ranks[:1] if limits.low == -np.inf else ranks
+        )
+        q = second.curve.evaluate(np.quantile(r, ranks)[:, None])
+        return float(np.median(ranks[q >= min(q.max(), 1) - 0.01]))
+
+    return Uncensored(limits, first, link, r, second, stages.choose("anchor", least_censored))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,12 +169,12 @@ class CensoredFit(GeneratedFit):
 
         These need no level, so they exist however heavy the censoring.
         """
-        return {name: curve for name, curve in self.curves.items() if name != MEAN}
+        return dict(list(self.curves.items())[:-1])
 
     @property
     def uncensored(self) -> Curve:
-        """q(r), the share of rows above the limit."""
-        return self.curves[MEAN]
+        """q(r), the share of rows that are not censored."""
+        return self.curves[self.refits.solved.limits.label]
 
     @property
     def level(self) -> Estimate:
@@ -170,11 +187,7 @@ class CensoredFit(GeneratedFit):
         if len(self.typical) > 1 or not self.profiles:
             raise ValueError("latent is for one continuous covariate; use profiles or predict")
         (profile,), reason = (self.profiles.values(), self.estimates["level at the medians"].reason)
-        domain = (
-            Domain(np.array([np.nan]), np.array([np.nan]), reason=reason)
-            if reason
-            else profile.domain
-        )
+        domain = Domain.nowhere(reason) if reason else profile.domain
         return self.refits.curve(
             Uncensored.latent,
             profile.columns,
@@ -202,7 +215,7 @@ def censored_regression(
     X: Data,
     y: Data,
     *,
-    limit: float = 0.0,
+    limit: Any = 0.0,
     linear: Any = (),
     tolerance: float = 0.05,
     bandwidth: Any = "auto",
@@ -215,20 +228,22 @@ def censored_regression(
     groups: Data = None,
     missing: str = "raise",
 ) -> CensoredFit:
-    """Estimate the latent regression behind a response that is censored from below.
+    """Estimate the latent regression behind a response that is censored at either end or both.
 
     The estimator of Lewbel and Linton (2002) takes two regressions and an integral, and
-    assumes no shape for the regression or for the errors' distribution. Their theory is for
-    local lines, where our automatic fits are quadratic, and with several covariates our
-    first stage is by default a smooth function of an additive index.
+    assumes no shape for the regression or for the errors' distribution. That is what you get
+    with ``first_stage="kernel"``. By default we add that μ is additive, unless up to three
+    columns clearly interact, and fit it by the method of Buckley and James (1979), which
+    assumes no more and is steadier under heavy censoring.
 
     Parameters
     ----------
-    limit : float
-        The value that y takes when it is censored.
+    limit : float, or (low, high)
+        The value that y takes when it is censored from below; or both limits, of which either
+        may be None. A pile of rows at an end of y's range that is not declared here is refused.
     tolerance : float
-        The level of μ is NaN unless the share uncensored comes this close to 1 at the
-        95th percentile of r.
+        The level of μ is NaN unless the share uncensored comes this close to 1 somewhere in
+        the central 90% of r.
     bandwidth : "auto", float or Bandwidth
         For q(r).
     X, y, linear, first_stage, first_bandwidth, draws, rng, n_jobs, weights, groups, missing
@@ -242,15 +257,8 @@ def censored_regression(
     array([-0.3,  0.5])
     """
     check_between("tolerance", tolerance, 0, 0.5)
-    check_between("limit", limit, -np.inf, np.inf)
     sample = read_sample({"X": X}, y, weights=weights, groups=groups, missing=missing, least=100)
-    censored = int((sample.y == limit).sum())
-    if sample.y.min() < limit or not 10 <= censored <= len(sample) - 20:
-        raise ValueError(
-            f"{sample.response!r} must be censored at limit={limit:g}, with at least 10 rows "
-            f"there and 20 above; its least value is {sample.y.min():g}, "
-            f"and {censored} rows equal the limit"
-        )
+    limits = read_limits(limit, sample)
     names = tuple(sample.names[j] for j in sample.positions(linear))
     model = layout(sample, names)
     if all(column.levels for column in sample.columns):
@@ -258,9 +266,10 @@ def censored_regression(
             "X needs a continuous column, so that the mean can be traced along a curve"
         )
     refuse_exact(model)
+    how = _settle_first_stage(first_stage, model, limits)
     stages = Stages({"first": first_bandwidth, "second": bandwidth})
     refits = Refits(
-        partial(solve, float(limit), settle_first_stage(first_stage, model), names),
+        partial(solve, limits, how, names),
         sample,
         stages,
         draws,
@@ -275,9 +284,8 @@ def censored_regression(
             estimates[name] = refits.estimate(partial(_contrast, j, level, typical), name)
         if not column.levels:
             x = np.quantile(sample.X[:, j], np.linspace(0, 1, 101))
-            usable = solved.q(solved.r(_varying(typical, j, x))[:, None]) >= MOSTLY_CENSORED
             domain = Domain(
-                *longest_run(x, usable),
+                *longest_run(x, solved.is_seen(x, j, typical)),
                 reason=f"{column.name!r} is beyond the data, or over 90% is censored there",
             )
             target = partial(Uncensored.change, j=j, typical=typical)
@@ -285,23 +293,21 @@ def censored_regression(
                 target, (column,), domain, f"change in latent {sample.response}", sample.X[:, [j]]
             )
     r = solved.generated[:, None]
-    curves[MEAN] = refits.curve(
-        Uncensored.q, (Column(MEAN),), Domain.around(r), "share uncensored", r
+    curves[limits.label] = refits.curve(
+        Uncensored.q, (Column(limits.label),), Domain.around(r), "share uncensored", r
     )
     top = float(solved.q(np.array([[solved.anchor]]))[0])
     reason = (
         None
         if top >= 1 - tolerance
-        else (
-            f"even at the top only {top:.0%} of rows are uncensored, so μ is known up to a constant"
-        )
+        else (f"even at best only {top:.0%} of rows are uncensored, so μ is known up to a constant")
     )
     estimates["level at the medians"] = refits.estimate(
         partial(Uncensored.level, typical=typical), "level at the medians", reason
     )
     facts = {
-        "censored": censored,
-        "uncensored at the top": f"{top:.0%}",
+        **limits.facts(sample.y),
+        "uncensored at best": f"{top:.0%}",
         "tolerance": f"within {tolerance:g} of 1",
     }
     return CensoredFit("Censored regression", refits, None, curves, estimates, facts, typical)

@@ -18,7 +18,12 @@ from nplearn.core.sample import Sample
 from nplearn.core.splines import spline_basis
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import additive_terms
-from nplearn.generated.second_stage import additive_in_the_control, held_covariates, kernel_sample
+from nplearn.generated.second_stage import (
+    additive_in_the_control,
+    held_covariates,
+    kernel_regression,
+    kernel_sample,
+)
 from nplearn.generated.series_pilot import covariate_span, generous_size
 from nplearn.generated.stages import Stages, layout
 from nplearn.generated.surface import partial_mean, quantile_groups, range_near
@@ -136,7 +141,7 @@ class Integrated(Separable):
         return g[: len(v)] - shares @ g[len(v) :]
 
     def average_derivative(self) -> float:
-        return self.pilot.mean_slope(0)
+        return self.mean_over_the_rows(self.pilot.slopes_at_the_rows(0))
 
 
 def solve(
@@ -148,7 +153,7 @@ def solve(
         return Backfitted(sample, triangle, control, additive, structure, automatic)
     columns, covariates = kernel_sample(triangle, sample, control, True, stages)
     # Averaging over V removes variance but not bias, so the pilot is undersmoothed.
-    pilot = stages.local("second", columns, 1 + automatic if degree == "auto" else degree, 0.9)
+    pilot = kernel_regression(columns, 1 + automatic if degree == "auto" else degree, 0.9, stages)
     scale = control.scale if automatic else np.asarray
     return Integrated(sample, triangle, control, covariates, pilot, scale(control.values), scale)
 

@@ -10,9 +10,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from nplearn.core.arrays import Array
+from nplearn.core.least_squares import Span
 from nplearn.core.parallel import apply_to_each
 from nplearn.core.resampling import Resampler, resample
 from nplearn.core.sample import Sample
+from nplearn.core.serial import serial_errors
+from nplearn.core.splines import spline_basis
 from nplearn.core.spread import degrees_of_freedom, largest_clusters
 
 Statistic = Callable[[Sample], Array]
@@ -22,6 +25,16 @@ Statistic = Callable[[Sample], Array]
 # are scaled up afterwards; at 0.6 they allow for leverage about as the HC2 sandwich does.
 NUDGE = 0.6
 LEFT_OUT = 1e-6  # the weight of a cluster that is left out, so that its levels still exist
+
+
+def _rough_residuals(sample: Sample, left_in: int | None) -> Array:
+    """Those of y from a series regression on every column of the model but one."""
+    terms = [
+        column.expand(x)[1] if column.levels else spline_basis(x, 5)
+        for j, (column, x) in enumerate(zip(sample.columns, sample.X.T, strict=True))
+        if j != left_in
+    ]
+    return Span.of(sample.weights, *terms).residuals(sample.y)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +48,18 @@ class Reweighting:
     sample: Sample
     draws: int
     groups: Array | None
+    unit: str
+
+    @classmethod
+    def suiting(cls, sample: Sample, draws: int) -> "Reweighting":
+        """Rows, the user's clusters or, if y's errors are serially correlated, stretches of time."""
+        if sample.groups is not None:
+            return cls(sample, draws, sample.groups, "cluster")
+        if (process := serial_errors(sample, partial(_rough_residuals, sample))) is None:
+            return cls(sample, draws, None, "row")
+        count = int(np.clip(process.effective_periods / 10, 8, 50))
+        stretches = process.clock.periods * count // process.length
+        return cls(sample, draws, stretches, f"stretch of {process.clock.name}")
 
     @cached_property
     def _large(self) -> Array:
@@ -51,10 +76,9 @@ class Reweighting:
 
     @property
     def description(self) -> str:
-        unit = "rows" if self.groups is None else "clusters"
-        random = f"with {self.draws} sets of random weights on the {unit}"
+        random = f"{self.draws} times with a random weight on each {self.unit}"
         if self.clusters == self._units:
-            return "without each cluster in turn"
+            return f"without each {self.unit} in turn"
         return f"without each large cluster, and {random}" if self.clusters else random
 
     def df(self, edf: float | None = None) -> float:

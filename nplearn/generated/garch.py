@@ -32,22 +32,24 @@ class InMean:
 
     parameters: Array
     generated: Array
-    second: LocalFit
+    second: LocalFit | None  # None if the variance is constant
     rounds: int
+    level: float
     first: None = None
 
     @property
     def bandwidth(self) -> Bandwidth:
+        assert self.second
         return self.second.bandwidth
 
     def mean(self, h: Array) -> Array:
-        return self.second.curve.evaluate(h)
+        return self.second.curve.evaluate(h) if self.second else np.full(len(h), self.level)
 
     def parameter(self, k: int) -> float:
         return float(self.parameters[k])
 
 
-def _garch(errors: Array, unit: float, start: Array | None) -> tuple[Array, Array]:
+def _garch(errors: Array, unit: float, start: Array | None, lenient: bool) -> tuple[Array, Array]:
     """Gaussian quasi-likelihood estimates for errors of mean zero, and the variances."""
     from arch import arch_model
 
@@ -56,7 +58,8 @@ def _garch(errors: Array, unit: float, start: Array | None) -> tuple[Array, Arra
         start = np.r_[max(start[0], 1e-4), 0.99 * start[1:] + 1e-3]
     model = arch_model(errors / unit, mean="zero", rescale=False)
     fit = model.fit(disp="off", starting_values=start, show_warning=False, tol=1e-9)
-    if fit.convergence_flag:
+    # On a flat likelihood the optimiser may stop near a bound. For a resample, that will do.
+    if fit.convergence_flag and not lenient:
         raise ValueError(
             "the GARCH likelihood has no maximum that we can find: "
             f"{fit.optimization_result.message}"
@@ -68,28 +71,27 @@ def solve(sample: Sample, stages: Stages) -> InMean:
     y, unit = sample.y, float(sample.y.std())
     mean, parameters = np.full(len(y), y.mean()), None
     for rounds in range(1, MAX_ROUNDS + 1):
-        parameters, h = _garch(y - mean, unit, parameters)
+        parameters, h = _garch(y - mean, unit, parameters, stages.is_twin)
         if np.ptp(h[len(h) // 10 :]) < 0.05 * h.mean():
-            raise ValueError(
-                f"the variance of {sample.response!r} hardly changes, "
-                "so no function of it can be estimated"
-            )
+            if not stages.is_twin:
+                raise ValueError(
+                    f"the variance of {sample.response!r} hardly changes, "
+                    "so no function of it can be estimated"
+                )
+            # A resample of a mildly heteroskedastic series can look calm. Its curve is flat.
+            return InMean(np.array([unit**2, 1, 1]) * parameters, h, None, rounds, y.mean())
         # Weighting by 1/h stops the noisiest periods from deciding the fit.
-        columns = replace(sample.select([]).adding(h, VARIANCE), weights=1 / h / np.mean(1 / h))
+        columns = replace(sample, index=None).select([]).adding(h, VARIANCE).reweighted(1 / h)
         if rounds == 1:
             # The parametric start: a mean that is linear in the variance.
             mean = np.polynomial.Polynomial.fit(h, y, 1, w=h**-0.5)(h)
             continue
         second = stages.local("second", columns, 1, precision=True)
-        stages = (
-            Stages({"second": second.bandwidth}, True)
-            if rounds == 2 and second.bandwidth.automatic
-            else stages
-        )
+        stages = stages.at("second", second.bandwidth)  # chosen once, so that the rounds settle
         change, mean = np.abs(second.fitted - mean).mean(), second.fitted
         if change < 1e-3 * unit:
             break
-    return InMean(np.array([unit**2, 1, 1]) * np.asarray(parameters), h, second, rounds)
+    return InMean(np.array([unit**2, 1, 1]) * np.asarray(parameters), h, second, rounds, y.mean())
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -16,7 +16,7 @@ from nplearn.core.sample import Sample
 from nplearn.generated.ranks import from_normal_scores, normal_scores
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import additive_terms
-from nplearn.generated.second_stage import kernel_sample
+from nplearn.generated.second_stage import kernel_regression, kernel_sample
 from nplearn.generated.series_pilot import covariate_span
 from nplearn.generated.stages import Stages
 from nplearn.generated.surface import longest_run, partial_mean, range_near
@@ -65,7 +65,7 @@ class Nonseparable(Solved):
         return self.pilot.curve.evaluate(scaled) + self._line(points)
 
     def average_derivative(self) -> float:
-        return self.pilot.mean_slope(0) + self.tilt
+        return self.mean_over_the_rows(self.pilot.slopes_at_the_rows(0)) + self.tilt
 
     @cached_property
     def _moved_by_instruments(self) -> Array:
@@ -132,7 +132,7 @@ def solve(
     control = triangle.generate(sample, stages)
     columns, covariates = kernel_sample(triangle, sample, control, False, stages)
     # Averaging over V removes variance but not bias, so the pilot is undersmoothed.
-    pilot = stages.local("second", columns, degree, narrow=0.85)
+    pilot = kernel_regression(columns, degree, 0.85, stages)
     scale = control.scale if stages.is_automatic("second") else np.asarray
     tilt = (
         _tilt(triangle, sample, control, pilot) if stages.is_automatic("first", "second") else 0.0

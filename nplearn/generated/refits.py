@@ -80,7 +80,7 @@ class Refits:
         """How the sample is changed from one refit to the next."""
         if self.block:
             return Blocks(self.sample, self.draws, self.block)
-        return Reweighting(self.sample, self.draws, self.sample.groups)
+        return Reweighting.suiting(self.sample, self.draws)
 
     @property
     def description(self) -> str:

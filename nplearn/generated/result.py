@@ -15,6 +15,7 @@ from nplearn.core.estimate import Estimate, estimates_table
 from nplearn.core.sample import Sample
 from nplearn.core.summary import Summary
 from nplearn.generated.refits import Refits
+from nplearn.generated.rivals import linear_rivals
 from nplearn.generated.stages import Regression
 from nplearn.generated.strength import Strength
 from nplearn.smoothing.bandwidth import Bandwidth
@@ -61,7 +62,7 @@ class GeneratedFit:
         return []
 
     def summary(self) -> Summary:
-        """Diagnostics of the first stage and the support, and the estimates."""
+        """Diagnostics of the first stage and the support, the estimates, and linear rivals."""
         facts = (
             self.refits.sample.facts | (self.strength.facts if self.strength else {}) | self.facts
         )
@@ -91,10 +92,16 @@ class GeneratedFit:
                 "F is robust, holds the covariates fixed flexibly, and is the larger "
                 "of those for linear and cubic instruments."
             )
+        tables = {"estimates": estimates_table(self.estimates)}
+        roles = sample.roles
+        if endogenous := roles.get("x") or roles.get("treated") or roles.get("t"):
+            tables["for comparison"] = linear_rivals(sample, endogenous)
+            notes.append(
+                "Least squares and 2SLS take every column as linear, with the usual "
+                f"{'robust' if sample.groups is None else 'clustered'} standard errors."
+            )
         notes += [*self._notes(), self.refits.description]
-        return Summary(
-            self.title, facts, {"estimates": estimates_table(self.estimates)}, tuple(notes)
-        )
+        return Summary(self.title, facts, tables, tuple(notes))
 
     def plot(self, axes: Any = None, **options: Any) -> Array:
         """Draw each of ``curves`` with its band. Other keywords go to ``Curve.plot``."""

@@ -14,10 +14,12 @@ from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
 from nplearn.core.splines import spline_basis
 from nplearn.generated.result import contributions
-from nplearn.generated.series_pilot import covariate_span, generous_size, series_pilot
+from nplearn.generated.series_pilot import covariate_span, generous_size, products, series_pilot
 from nplearn.generated.stages import Stages, layout
 from nplearn.generated.triangular import CONTROL, Control, Triangle
+from nplearn.smoothing.local_fit import LocalFit
 
+NOISY = 1.5  # a variance up to this many times the median one costs a row no weight
 IGNORED = 1e-6  # the weight of a row that must not count, but whose levels must still exist
 
 
@@ -58,6 +60,30 @@ def additive_in_the_control(
     # The user's bandwidths, if they came from an automatic fit, cover these columns too.
     stages = stages.at("covariates", stages.given["second"])
     return structural, _explain_the_rest(triangle, columns, rest, sample, stages, degree)
+
+
+def _precision(columns: Sample) -> Array:
+    """Weights that are one, except where y is far noisier than at the typical row.
+
+    An average over the control needs the regression away from the bulk of the data. If the
+    spread of y grows in the corners, a few rows there decide an unweighted criterion, and the
+    bandwidth then suits nothing else. The variance has few parameters, so that a row's own
+    error hardly affects its weight.
+    """
+    x, v = (spline_basis(values, 6) for values in columns.X[:, [0, -1]].T)
+    residuals = Span.of(columns.weights, x, v, products(x, v)).residuals(columns.y)
+    logs = np.log(residuals**2 + 0.05 * np.median(residuals**2) + 1e-300)
+    x, v = x[:, :2], v[:, :2]
+    smooth = logs - Span.of(columns.weights, x, v, products(x, v)).residuals(logs)
+    # Full inverse variances would change so fast across a window as to add bias of their own.
+    return np.exp(0.8 * np.clip(np.median(smooth) + np.log(NOISY) - smooth, np.log(1e-3), 0))
+
+
+def kernel_regression(columns: Sample, degree: int, narrow: float, stages: Stages) -> LocalFit:
+    """The regression to be averaged over the control. ``narrow`` undersmooths it."""
+    if stages.is_automatic("second"):
+        columns = columns.reweighted(stages.choose("precision", lambda: _precision(columns)))
+    return stages.local("second", columns, degree, narrow, precision=True)
 
 
 def kernel_sample(

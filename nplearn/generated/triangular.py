@@ -224,6 +224,11 @@ class Solved:
     def generated(self) -> Array:
         return self.control.values
 
+    def mean_over_the_rows(self, values: Array) -> float:
+        """The mean of values that are given for the rows off any mass."""
+        weights = self.sample.weights[self.triangle.off_the_masses(self.sample)]
+        return float(np.average(values, weights=weights))
+
     def surface(self, points: Array) -> Array:
         """The structural function of x and any joint covariate, the others averaged out."""
         raise NotImplementedError

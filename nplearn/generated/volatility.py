@@ -5,6 +5,7 @@ smoothed on its level.
 """
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,40 +14,57 @@ from nplearn.core.arrays import Array, Data, Seed
 from nplearn.core.cautions import check_between, check_count, check_option
 from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
+from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import GeneratedFit
 from nplearn.generated.series import read_series
 from nplearn.generated.stages import Stages
 from nplearn.smoothing.bandwidth import Bandwidth
+from nplearn.smoothing.distribution import mid_ranks
 from nplearn.smoothing.local_fit import LocalFit
 
 LEAST_WINDOWS = 100
+COLUMNS = ("variance", "squared change", "present variance", "past variances")
 
 
-def increments(
-    returns: Array, window: int, step: float, correct: bool
-) -> tuple[Array, Array, Array]:
-    """A variance, and signals of the drift and squared diffusion at it."""
+def _past_average(v: Array) -> Array:
+    """The exponentially weighted mean of v up to each window that best forecasts the next."""
+    from scipy.signal import lfilter
+
+    means = [
+        lfilter([1 - decay], [1, -decay], v, zi=[decay * v.mean()])[0]
+        for decay in np.linspace(0, 0.9, 10)
+    ]
+    return max(means, key=lambda mean: np.corrcoef(mid_ranks(mean[:-1]), mid_ranks(v[1:]))[0, 1])
+
+
+def increments(returns: Array, window: int, step: float, correct: bool) -> tuple[Array, Array]:
+    """The ``COLUMNS`` of each change in the variance, and the change itself per unit of time."""
     squares = (returns[: len(returns) // window * window] ** 2).reshape(-1, window) * window / step
     v = squares.mean(axis=1)
     if not correct:
-        return v[:-1], np.diff(v) / step, np.diff(v) ** 2 / step
+        return np.column_stack([v[:-1], np.diff(v) ** 2 / step, v[:-1], v[:-1]]), np.diff(v) / step
     # Alternate returns give two estimates with independent noise, so the product of
     # their changes has none. Means over windows move two thirds as much as v does.
     odd, even = (np.diff(squares[:, ::2].mean(axis=1)), np.diff(squares[:, 1::2].mean(axis=1)))
-    # The level comes from the window before, whose noise is not in the change.
-    return v[:-2], np.diff(v)[1:] / step, 1.5 * (odd * even)[1:] / step
+    # The noise of the windows before a change begins is not in that change.
+    columns = [v[:-2], 1.5 * (odd * even)[1:] / step, v[1:-1], _past_average(v)[:-2]]
+    return np.column_stack(columns), np.diff(v)[1:] / step
 
 
 @dataclass(frozen=True, eq=False)
 class Dynamics:
     """The two regressions on the generated variance."""
 
-    generated: Array
+    sample: Sample
     fits: tuple[LocalFit, LocalFit]
     floor: float  # of the squared diffusion
     first: None = None
+
+    @property
+    def generated(self) -> Array:
+        return self.fits[0].sample.X[:, 0]
 
     @property
     def bandwidth(self) -> Bandwidth:
@@ -59,28 +77,41 @@ class Dynamics:
         return np.maximum(self.fits[1].curve.evaluate(v), self.floor)
 
     def mean_reversion(self) -> float:
-        """Minus the slope of a straight line through the drift."""
-        sample = self.fits[0].sample
-        return float(-np.polyfit(self.generated, sample.y, 1)[0])
+        """Minus the slope of the change on the level, with the past as its instrument."""
+        present, past = self.sample.X[:, 2:].T
+        return -Span.of(self.sample.weights).iv_slope(present, self.sample.y, past)
 
 
-def solve(sample: Sample, stages: Stages) -> Dynamics:
-    level, v = sample.select([0]), sample.X[:, 0]
+def solve(correct: bool, sample: Sample, stages: Stages) -> Dynamics:
+    lagged, squared_change, present, past = sample.X.T
 
-    def smooth(stage: str, signal: Array, power: int) -> LocalFit:
+    def smooth(stage: str, v: Array, signal: Array, power: int) -> LocalFit:
         # The signals grow noisier with v, and the noisiest must not decide the fit.
-        weights = (v + np.median(v)) ** -power
-        weighted = replace(level, y=signal, weights=weights / weights.mean())
-        return stages.local(stage, weighted, 1, precision=True)
+        level = replace(sample.select([0]), X=v[:, None], y=signal)
+        return stages.local(
+            stage, level.reweighted((v + np.median(v)) ** -power), 1, precision=True
+        )
 
-    drift, diffusion = (smooth("drift", sample.y, 2), smooth("diffusion", sample.X[:, 1], 4))
+    @cache
+    def expected() -> Array:
+        # A noisy level is nearer the mean than it looks, so a curve in it is too flat. Its
+        # forecast from the past is right on average, which is how two-stage least squares works.
+        return np.maximum(smooth("level", past, present, 2).fitted, present.min())
+
+    def level(stage: str) -> Array:
+        return expected() if correct and stages.is_automatic(stage) else lagged
+
+    drift = smooth("drift", level("drift"), sample.y, 2)
+    diffusion = smooth("diffusion", level("diffusion"), squared_change, 4)
     # Cutting the bootstrap's draws off at zero would narrow the band just where it is too low.
-    return Dynamics(v, (drift, diffusion), -np.inf if stages.is_twin else 0.0)
+    return Dynamics(sample, (drift, diffusion), -np.inf if stages.is_twin else 0.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class VolatilityFit(GeneratedFit):
     """The result of :func:`stochastic_volatility`."""
+
+    correct: bool
 
     @property
     def drift(self) -> Curve:
@@ -98,9 +129,14 @@ class VolatilityFit(GeneratedFit):
         return self.generated
 
     def _notes(self) -> list[str]:
+        if self.refits.stages.is_automatic("drift", "diffusion") and self.correct:
+            return [
+                "The level is instrumented by its past. Mean reversion within a few windows makes "
+                "both curves flatter, which the bands do not allow for."
+            ]
         return [
-            "Noise in the level flattens both curves, and so does any mean reversion within a "
-            "few windows. The bands allow for neither."
+            "A curve with a numeric bandwidth, or with correct=False, is a regression on a noisy "
+            "level. That distorts it by about the noise share, which the bands do not allow for."
         ]
 
 
@@ -129,9 +165,10 @@ def stochastic_volatility(
         The time between returns. Variances and rates are per unit of this time.
     correct : bool
         Whether to stop the noise in the generated variance from passing for mean
-        reversion and for diffusion. Either way it flattens the curves by about its share
-        of the level's variance, which the summary gives. ``False`` smooths the plain
-        changes and their squares.
+        reversion and for diffusion. With automatic bandwidths, each window's level is then its
+        forecast from earlier windows, which serve as instruments. With a number it is the
+        variance of the window before, which flattens the curve by about the noise's share of
+        that level's variance. ``False`` smooths the plain changes and their squares.
     bandwidth, diffusion_bandwidth : "auto", float or Bandwidth
         Of the two local linear regressions.
     draws, rng, n_jobs
@@ -149,25 +186,16 @@ def stochastic_volatility(
     check_between("interval", interval, 1e-300, 1e300)
     check_option("correct", correct, (True, False))
     series = read_series(returns, LEAST_WINDOWS * window)
-    v, drift, diffusion = increments(series.y, window, window * interval, correct)
-    columns = (Column("variance"), Column("squared change"))
-    sample = replace(
-        series,
-        X=np.column_stack([v, diffusion]),
-        y=drift,
-        columns=columns,
-        weights=np.ones(len(v)),
-        index=None,
-    )
+    X, changes = increments(series.y, window, window * interval, correct)
+    v, columns = X[:, 0], tuple(map(Column, COLUMNS))
+    sample = replace(series, X=X, y=changes, columns=columns, weights=np.ones(len(v)), index=None)
     stages = Stages({"drift": bandwidth, "diffusion": diffusion_bandwidth})
-    refits = Refits(solve, sample, stages, draws, rng, n_jobs, block=round(len(v) ** 0.5))
-    own = refits.solved.fits[0].curve
+    block = round(len(v) ** 0.5)
+    refits = Refits(partial(solve, correct), sample, stages, draws, rng, n_jobs, block)
+    targets = {"drift": Dynamics.drift, "squared diffusion": Dynamics.squared_diffusion}
     curves = {
-        name: refits.curve(target, own.columns, own.domain, name, own.observed)
-        for name, target in {
-            "drift": Dynamics.drift,
-            "squared diffusion": Dynamics.squared_diffusion,
-        }.items()
+        name: refits.curve(target, fit.curve.columns, fit.curve.domain, name, fit.curve.observed)
+        for (name, target), fit in zip(targets.items(), refits.solved.fits, strict=True)
     }
     estimates = {"mean reversion": refits.estimate(Dynamics.mean_reversion, "mean reversion")}
     # A mean of `window` squared normals has variance 2 v² / window.
@@ -175,6 +203,6 @@ def stochastic_volatility(
     facts = {
         "returns per window": window,
         "noise share of the level": f"{min(noise, 1):.0%}",
-        "support": "[{:.3g}, {:.3g}]".format(*own.support),
+        "support": "[{:.3g}, {:.3g}]".format(*curves["drift"].support),
     }
-    return VolatilityFit("Stochastic volatility", refits, None, curves, estimates, facts)
+    return VolatilityFit("Stochastic volatility", refits, None, curves, estimates, facts, correct)

@@ -37,7 +37,7 @@ class Evidence:
         df = mass @ own
         cost = fits[-1].sum(axis=0) if clustered else self.noise @ own
         if self.variance:
-            scores = rss / self.variance + 2 * DF_WEIGHT * df
+            scores = rss / self.variance + 2 * DF_WEIGHT * (cost if clustered else df)
         else:
             room = np.maximum(self.n - df - self.other_df - 2, 1e-3)
             scores = self.n * np.log(np.maximum(rss, 1e-12 * self.squares + 1e-300))

@@ -1,6 +1,6 @@
 """Kernel density estimation."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from nplearn.core.domain import Domain
 from nplearn.core.noise import Noise
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
-from nplearn.smoothing.bandwidth import Bandwidth, read_bandwidth
+from nplearn.smoothing.bandwidth import Bandwidth, is_automatic, read_bandwidth
 from nplearn.smoothing.binning import (
     EXACT_ROWS,
     Cells,
@@ -23,6 +23,7 @@ from nplearn.smoothing.binning import (
     single_cells,
 )
 from nplearn.smoothing.cross_validation import minimise
+from nplearn.smoothing.edges import Edges, find_edges
 from nplearn.smoothing.kernels import kernel_named
 from nplearn.smoothing.rules import density_plug_in, rule_of_thumb
 from nplearn.smoothing.support import read_support
@@ -42,33 +43,40 @@ def density_at(window: Window, cells: Cells, points: Array) -> Array:
     return by_blocks(lambda x: window.density(x, cells.nodes) @ shares, points, len(cells))
 
 
-def _kernels(window: Window, cells: Cells, box: Array | None, points: Array) -> Array:
-    """Each cell's kernel at the points, scaled to have its whole mass in the box."""
-    K = window.density(points, cells.nodes)
-    for j in window.continuous if box is not None else ():
-        low, high = box[j]  # type: ignore[index]
-        below = window.kernel.cdf((np.array([[low], [high]]) - cells.nodes[:, j]) / window.h[j])
-        K *= ((points[:, j] >= low) & (points[:, j] <= high))[:, None] / (below[1] - below[0])
-    return K
+@dataclass(frozen=True, eq=False)
+class _Kernels:
+    """Each cell's kernel at some points, allowing for a support or for sharp edges."""
+
+    window: Window
+    cells: Cells
+    box: Array | None  # if set, each kernel is scaled to have its whole mass in the box
+    edges: dict[int, Edges]  # by column
+
+    def __call__(self, points: Array) -> Array:
+        window, nodes = self.window, self.cells.nodes
+        K = window.density(points, nodes)
+        for j, edges in self.edges.items():
+            K *= edges.factor(window.kernel, window.h[j], points[:, j], nodes[:, j])
+        for j in window.continuous if self.box is not None else ():
+            low, high = self.box[j]  # type: ignore[index]
+            below = window.kernel.cdf((np.array([[low], [high]]) - nodes[:, j]) / window.h[j])
+            K *= ((points[:, j] >= low) & (points[:, j] <= high))[:, None] / (below[1] - below[0])
+        return K
 
 
-def _values(window: Window, cells: Cells, box: Array | None, points: Array) -> Array:
-    shares = cells.mass / cells.mass.sum()
-    return by_blocks(lambda x: _kernels(window, cells, box, x) @ shares, points, len(cells))
+def _values(kernels: _Kernels, points: Array) -> Array:
+    shares = kernels.cells.mass / kernels.cells.mass.sum()
+    # A kernel that is corrected for an edge has a negative tail.
+    return np.maximum(by_blocks(lambda x: kernels(x) @ shares, points, len(shares)), 0)
 
 
-def _spread(
-    sample: Sample, window: Window, cells: Cells, box: Array | None, points: Array
-) -> Spread:
+def _spread(sample: Sample, kernels: _Kernels, points: Array) -> Spread:
     # The bias grows as h², so twice the estimate at h less that at √2 h has none.
+    window, cells, n = kernels.window, kernels.cells, len(sample)
     wider = window.h.copy()
     wider[window.continuous] *= np.sqrt(2)
-    K = 2 * _kernels(window, cells, box, points) - _kernels(
-        window.with_h(wider), cells, box, points
-    )
-    n = len(sample)
-    centre = K @ cells.mass / n
-    errors = np.ones(n)
+    K = 2 * kernels(points) - replace(kernels, window=window.with_h(wider))(points)
+    centre, errors = K @ cells.mass / n, np.ones(n)
     if sample.groups is not None:
         # The jackknife: without a cluster, the others' shares grow.
         shares = np.bincount(sample.groups, sample.weights) / n
@@ -104,9 +112,12 @@ def kde(
     bandwidth : {"auto", "plugin", "rule", "cv"}, float, sequence or mapping
         ``"plugin"`` is a two-stage direct plug-in for one variable, ``"rule"`` the normal
         reference rule, and ``"cv"`` maximises the leave-one-out likelihood. ``"auto"`` is
-        the plug-in for one continuous variable and the rule otherwise.
+        the plug-in for one continuous variable and the rule otherwise. It also finds any
+        sharp edge, such as zero for a duration, and uses a linear boundary kernel there.
     support : (low, high), or one pair for each continuous column, optional
-        Use the boundary-normalised kernel, so that no mass falls outside.
+        No mass falls outside it. With ``"auto"`` its ends are edges. With any other
+        bandwidth each observation's kernel is scaled to have mass one inside it, which is
+        the kernel of smooth backfitting, and is still too low at an edge.
     kernel, weights, groups, missing
         As in :func:`local_polynomial`. Clusters affect the bands only.
 
@@ -120,6 +131,7 @@ def kde(
         {"X": X}, None, weights=weights, groups=groups, missing=missing, least=2, two_valued=False
     )
     K, columns = kernel_named(kernel), sample.columns
+    automatic = is_automatic(bandwidth)
     method = bandwidth if isinstance(bandwidth, str) else None
     if method:
         check_option("bandwidth", method, ("auto", "plugin", "rule", "cv"))
@@ -139,19 +151,30 @@ def kde(
             else coarse_cells(sample, even_scales(sample), 400 // len(columns))
         )
         window = minimise(partial(_negative_log_likelihood, cells), window)
-    cells = fine_cells(sample, window)
+    # An automatic bandwidth says so, so that passing it back gives the same estimate.
+    degrees = (1,) * len(columns) if automatic else None
+    chosen = replace(window.bandwidth, degrees=degrees)
+    cells = fine_cells(sample, replace(window, bandwidth=replace(chosen, degrees=None)))
 
-    low, high, box = sample.X.min(axis=0), sample.X.max(axis=0), None
+    low, high = sample.limits.T.copy()
     if support is not None:
         limits = read_support(support, sample.select(window.continuous))
         low[window.continuous], high[window.continuous] = limits.T
-        box = np.column_stack([low, high])
+    edges = {}
+    for j in window.continuous if automatic else ():
+        found = find_edges(sample.X[:, j], window.reach[j])
+        if support is not None:
+            found = Edges.within(low[j], high[j], found, window.reach[j])
+        if found:
+            edges[j] = found
+    box = np.column_stack([low, high]) if support is not None and not automatic else None
+    kernels = _Kernels(window, cells, box, edges)
     return Density(
-        function=partial(_values, window, cells, box),
+        function=partial(_values, kernels),
         columns=columns,
         domain=Domain(low, high, margin=np.inf),
         label="density",
-        uncertainty=partial(_spread, sample, window, cells, box),
+        uncertainty=partial(_spread, sample, kernels),
         observed=sample.X,
-        bandwidth=window.bandwidth,
+        bandwidth=chosen,
     )

@@ -160,7 +160,8 @@ def choose_window(
         if round_ == 0 and residuals is not None:
             process = serial_errors(sample, partial(with_the_trend, sample, residuals))
         noise = cells.mass if precision else noises_of(sample, [cells], residuals, process)[0]
-        smoother = chooser(Evidence(sums, squares, noise, len(y)))
+        known = sample.mean_square(residuals) if process and residuals is not None else None
+        smoother = chooser(Evidence(sums, squares, noise, len(y), variance=known))
     return smoother.window
 
 

@@ -49,7 +49,5 @@ def estimate_noise(
     if sample.groups is not None:
         span = Span.of(sample.weights, linear, *(shapes(X, edf) for X, edf in terms))
         return Noise(sample, left_out_residuals(sample, residuals, span))
-    if process:
-        # Enlarging each residual away from zero, as below, would add jumps to the series.
-        return SerialNoise(sample, residuals / np.sqrt(1 - leverage.clip(0, 0.5)), process)
-    return Noise(sample, error_proxies(sample, residuals, leverage))
+    errors = error_proxies(sample, residuals, leverage)
+    return SerialNoise(sample, errors, process) if process else Noise(sample, errors)

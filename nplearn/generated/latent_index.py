@@ -1,0 +1,149 @@
+"""An additive latent regression μ, from a response that is censored.
+
+Censoring bends the mean of y, so a sum of curves fitted to y itself would be biased. We follow
+Buckley and James instead. Given μ, the Kaplan-Meier estimator finds the errors' distribution
+without assuming a shape for it. Each censored y is then replaced by its expectation under that
+distribution, and μ is fitted again. Unlike the integral of 1/q, this does not magnify the
+noise where most rows are censored.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from nplearn.additive.fit import AdditiveFit
+from nplearn.additive.model import Model
+from nplearn.additive.smooth_backfitting import fit_smoothly
+from nplearn.core.arrays import Array
+from nplearn.core.sample import Sample
+from nplearn.generated.limits import Limits
+from nplearn.generated.stages import Stages
+
+STEPS = 4
+TWO_SIDED_ROUNDS = 8
+LEAST_INFORMATION = 0.05
+
+
+def _kaplan_meier(seen: Array, below: Array, above: Array, masses: Array) -> Array:
+    """The probability of each of some increasing values, given the weight of three kinds of row.
+
+    An error is ``seen`` at its value, or known only to be ``below`` or ``above`` it. Rows of the
+    last kind are first shared among the higher values as ``masses`` says (Turnbull's method).
+    """
+    seen = seen + masses * np.cumsum(above / np.maximum(masses[::-1].cumsum()[::-1], 1e-300))
+    hazards = seen / np.maximum(np.cumsum(seen + below), 1e-300)
+    hazards[0] = 1  # what is left over goes to the lowest value
+    return hazards * np.r_[np.cumprod(1 - hazards[:0:-1])[::-1], 1]
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """The errors' distribution about ``stretch`` times an index, and what follows from it."""
+
+    limits: Limits
+    stretch: float
+    errors: Array  # increasing
+    masses: Array
+    scores: Array  # each row's error or, if it is censored, the expectation of it; centred
+
+    @classmethod
+    def of(cls, sample: Sample, limits: Limits, index: Array, stretch: float) -> "Link":
+        order = np.argsort(sample.y - stretch * index, kind="stable")
+        y, w = sample.y[order], sample.weights[order]
+        e, below, above = y - stretch * index[order], y <= limits.low, y >= limits.high
+        seen = w * ~(below | above)
+        masses = w / w.sum()
+        for _ in range(TWO_SIDED_ROUNDS if below.any() and above.any() else 1):
+            if below.any():
+                masses = _kaplan_meier(seen, w * below, w * above, masses)
+            if above.any():
+                mirrored = (seen, w * above, w * below, masses)
+                masses = _kaplan_meier(*(values[::-1] for values in mirrored))[::-1]
+
+        def mean_so_far(direction: int) -> Array:
+            p, values = masses[::direction] + 1e-15, e[::direction]
+            return (np.cumsum(p * values) / np.cumsum(p))[::direction]
+
+        scores = np.empty(len(e))
+        scores[order] = np.where(below, mean_so_far(1), np.where(above, mean_so_far(-1), e))
+        return cls(limits, stretch, e, masses, scores - sample.mean(scores))
+
+    def _up_to(self, limit: float, index: Array, values: Array | float = 1.0) -> Array:
+        """The expectation of ``values`` over the errors that would leave y under a limit."""
+        return np.interp(limit - self.stretch * index, self.errors, np.cumsum(self.masses * values))
+
+    def tails(self, index: Array) -> tuple[Array, Array]:
+        """The chances of being censored at the lower and at the upper limit."""
+        low, high = self.limits.low, self.limits.high
+        none = np.zeros(np.shape(index))
+        return (
+            self._up_to(low, index) if np.isfinite(low) else none,
+            1 - self._up_to(high, index) if np.isfinite(high) else none,
+        )
+
+    def share(self, index: Array) -> Array:
+        """q, the chance of being uncensored."""
+        below, above = self.tails(index)
+        return 1 - below - above
+
+    def mean(self, index: Array) -> Array:
+        """r, the mean of the censored response."""
+        latent, (below, above) = self.stretch * index, self.tails(index)
+        total = latent + self.masses @ self.errors
+        if np.isfinite(low := self.limits.low):
+            total += (low - latent) * below - self._up_to(low, index, self.errors)
+        if np.isfinite(high := self.limits.high):
+            total += (high - latent) * above + self._up_to(high, index, self.errors)
+            total -= self.masses @ self.errors
+        return total
+
+    def information(self, index: Array) -> Array:
+        """How fast a row's expected score responds to μ: one if it cannot be censored.
+
+        This is the formula for normal errors. It only sets the length of a Newton step, so
+        other errors change how soon the steps settle, and not where.
+        """
+        total = self.share(index)
+        for chance in self.tails(index):
+            chance = chance.clip(1e-9, 1 - 1e-9)
+            z = special.ndtri(chance)
+            density = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+            total = total + density * (z + density / chance)
+        return np.maximum(total, LEAST_INFORMATION)
+
+
+def _stretched(sample: Sample, limits: Limits, index: Array, guess: float) -> Link:
+    """The link whose stretch leaves the scores uncorrelated with the index, by a secant step.
+
+    The distribution adapts to a wrong scale, so Newton steps alone would mend one very slowly.
+    """
+    centred = index - sample.mean(index)
+    less, more = (
+        sample.mean(centred * Link.of(sample, limits, index, guess * factor).scores)
+        for factor in (0.9, 1.1)
+    )
+    factor = np.clip(0.9 + 0.2 * less / (less - more), 0.6, 1.6) if less > more else 1
+    return Link.of(sample, limits, index, guess * factor)
+
+
+def working_model(model: Model, link: Link, index: Array) -> tuple[Model, float]:
+    """One Newton step as a weighted regression, and the variance of its errors."""
+    sample, information = model.sample, link.information(index)
+    y = link.stretch * index + link.scores / information
+    working = sample.explaining(y, f"latent {sample.response}").reweighted(information)
+    return model.on(working), sample.mean_square(link.scores) / sample.mean(information) ** 2
+
+
+def fit_latent_index(model: Model, limits: Limits, stages: Stages) -> tuple[AdditiveFit, Link]:
+    """The additive fit that is μ up to a constant and the link's stretch, which is near one."""
+    sample, given = model.sample, stages.bandwidth("first")
+    fit = fit_smoothly(model, given)
+    # A fit to y itself is flattened by about the share of rows that are uncensored.
+    link = _stretched(sample, limits, fit.fitted, 1 / sample.mean(limits.inside(sample.y)))
+    for step in range(STEPS):
+        working, variance = working_model(model, link, fit.fitted)
+        fit = fit_smoothly(working, fit.bandwidth if step % 2 else given, variance=variance)
+        link = _stretched(sample, limits, fit.fitted, 1.0)
+    stages.note("first", fit.solution.smoothers)
+    return fit, link
