@@ -24,7 +24,7 @@ from nplearn.generated.second_stage import (
     kernel_regression,
     kernel_sample,
 )
-from nplearn.generated.series_pilot import covariate_span, generous_size
+from nplearn.generated.series_pilot import generous_size
 from nplearn.generated.stages import Stages, layout
 from nplearn.generated.surface import partial_mean, quantile_groups, range_near
 from nplearn.generated.triangular import (
@@ -92,7 +92,7 @@ class Backfitted(Separable):
         X, tilt = sample.X[:, triangle.arguments(sample)], 0.0
         e = sample.y - self.structure.components[0].evaluate(X)
         if not triangle.masses:
-            held = covariate_span(sample, triangle.linear, control.first.covariate_index)
+            held = control.first.covariates
             if triangle.control in (RESIDUAL, GIVEN):
                 held = held.extended(spline_basis(control.values, generous_size(len(sample))))
             tilt = held.iv_slope(X[:, 0], e, control.first.instrument_index)

@@ -15,10 +15,10 @@ from nplearn.core.sample import Sample
 from nplearn.core.splines import spline_basis
 from nplearn.core.spread import cluster_scores
 from nplearn.generated.first_stage import FirstStage
-from nplearn.generated.series_pilot import covariate_span, generous_size
+from nplearn.generated.series_pilot import generous_size
 
 DEPENDENT = 0.01  # the p-value below which the residual's law counts as varying
-CLEAR_GAIN = 6.0  # in n log RSS, which is twice a log likelihood
+CLEAR_GAIN = 12.0  # in n log RSS, which is twice a log likelihood
 
 
 def residual_varies(sample: Sample, first: FirstStage) -> bool:
@@ -40,7 +40,6 @@ def residual_varies(sample: Sample, first: FirstStage) -> bool:
 
 def explains_more(
     sample: Sample,
-    linear: tuple[str, ...],
     firsts: list[FirstStage],
     control: Array,
     rival: Array,
@@ -53,8 +52,7 @@ def explains_more(
     """
     size = generous_size(len(sample))
     x = spline_basis(sample.X[:, 0], size)
-    spans = [covariate_span(sample, linear, first.covariate_index) for first in firsts]
-    held = spans[0].extended(spans[1].Q, x)
+    held = firsts[0].covariates.extended(firsts[1].covariates.Q, x)
 
     def log_rss(values: Array) -> float:
         v = spline_basis(values, size)

@@ -52,7 +52,7 @@ class Reweighting:
 
     @classmethod
     def suiting(cls, sample: Sample, draws: int) -> "Reweighting":
-        """Rows, the user's clusters or, if y's errors are serially correlated, stretches of time."""
+        """Rows, the user's clusters or, under serial correlation, stretches of time."""
         if sample.groups is not None:
             return cls(sample, draws, sample.groups, "cluster")
         if (process := serial_errors(sample, partial(_rough_residuals, sample))) is None:

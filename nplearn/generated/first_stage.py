@@ -29,6 +29,7 @@ class FirstStage:
     generated: Array
     covariate_index: Array
     instrument_index: Array
+    covariates: Span  # what a second stage holds fixed
 
 
 def first_model(sample: Sample, values: Array, name: str, linear: tuple[str, ...]) -> Model:
@@ -55,10 +56,10 @@ def covariate_part(sample: Sample, fit: Regression | None, fitted: Array) -> Arr
     return W @ instruments.coefficients(W, fitted)
 
 
-def from_given(sample: Sample, given: Array, latent: Array) -> FirstStage:
+def from_given(sample: Sample, given: Array, latent: Array, linear: tuple[str, ...]) -> FirstStage:
     """The stage behind a covariate that the user generated, from what it would have fitted."""
     index = covariate_part(sample, None, latent)
-    return FirstStage(None, given, index, latent - index)
+    return FirstStage(None, given, index, latent - index, covariate_span(sample, linear, index))
 
 
 def _instrument_leverage(sample: Sample, fit: Regression) -> Array:
@@ -107,10 +108,15 @@ def predict(
         fitted = fitted - share * residuals
     index = covariate_part(sample, fit, fitted)
     part = fitted - index
+    covariates = covariate_span(sample, linear, index)
     if share is None or not (share.any() or (sample.roles["covariates"] and how != "linear")):
-        return FirstStage(fit, residuals, index, part)
+        return FirstStage(fit, residuals, index, part, covariates)
     if isinstance(fit, AdditiveFit):
         part = part - share * residuals
-    held = covariate_span(sample, tuple(sample.names) if how == "linear" else linear, index)
+    held = covariates
+    if how == "linear":
+        held = Span.of(
+            sample.weights, *additive_columns(sample, "covariates", tuple(sample.names)).values()
+        )
     part = part * held.coefficients(part[:, None], model.sample.y)
-    return FirstStage(fit, held.residuals(model.sample.y - part), index, part)
+    return FirstStage(fit, held.residuals(model.sample.y - part), index, part, covariates)

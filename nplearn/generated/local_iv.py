@@ -154,7 +154,7 @@ def _automatic_outcome(
     wrong shape. Only the departures from it then rest on that shape.
     """
     D, p, index = sample.X[:, 0], propensity.left_out, propensity.first.covariate_index
-    held = covariate_span(sample, linear, index)
+    held = propensity.first.covariates
     constant = held.extended(propensity.unmoved).iv_slope(D, sample.y, p)
     rest = sample.explaining(sample.y - constant * D, sample.response)
     if not sample.roles["covariates"]:

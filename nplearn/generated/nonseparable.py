@@ -17,7 +17,6 @@ from nplearn.generated.ranks import from_normal_scores, normal_scores
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import additive_terms
 from nplearn.generated.second_stage import kernel_regression, kernel_sample
-from nplearn.generated.series_pilot import covariate_span
 from nplearn.generated.stages import Stages
 from nplearn.generated.surface import longest_run, partial_mean, range_near
 from nplearn.generated.triangular import (
@@ -122,8 +121,7 @@ def _tilt(triangle: Triangle, sample: Sample, control: Control, pilot: LocalFit)
     X = pilot.sample.X
     unmoved = np.column_stack([control.unmoved.clip(*sample.limits[0]), X[:, 1:]])
     rest = sample.y - (pilot.curve.evaluate(X) - pilot.curve.evaluate(unmoved))
-    held = covariate_span(sample, triangle.linear, control.first.covariate_index)
-    return held.iv_slope(X[:, 0], rest, control.first.instrument_index)
+    return control.first.covariates.iv_slope(X[:, 0], rest, control.first.instrument_index)
 
 
 def solve(

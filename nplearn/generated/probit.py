@@ -22,8 +22,8 @@ def _working_values(outcome: Array, index: Array) -> tuple[Array, Array]:
     return (outcome - p) / density, density**2 / (p * (1 - p))
 
 
-def linear_probit(B: Array, outcome: Array, weights: Array, start: Array) -> Array:
-    """The coefficients of columns B, which are of about unit size and include any constant.
+def linear_probit(B: Array, outcome: Array, weights: Array, start: Array) -> tuple[Array, Array]:
+    """The coefficients, and their covariance, of columns B of about unit size.
 
     A slight ridge keeps them finite if some combination predicts the outcome perfectly.
     """
@@ -31,11 +31,12 @@ def linear_probit(B: Array, outcome: Array, weights: Array, start: Array) -> Arr
     for _ in range(30):
         step, information = _working_values(outcome, B @ coefficients)
         weighted = B.T * (weights * information)
-        change = np.linalg.solve(weighted @ B + ridge, weighted @ step - ridge @ coefficients)
+        covariance = np.linalg.inv(weighted @ B + ridge)
+        change = covariance @ (weighted @ step - ridge @ coefficients)
         coefficients = coefficients + change / max(1, np.abs(change).max())
-        if np.abs(change).max() < 1e-3:
+        if np.abs(change).max() < 0.02:  # the next step would be about the square of this
             break
-    return coefficients
+    return coefficients, covariance
 
 
 def working_model(model: Model, index: Array) -> tuple[Model, float]:

@@ -13,6 +13,7 @@ from nplearn.core.cautions import IdentificationWarning, check_option, warn
 from nplearn.core.sample import Sample, read_sample
 from nplearn.generated.first_stage import FirstStage, covariate_part, first_model, own_share
 from nplearn.generated.probit import LARGEST_INDEX, additive_probit, linear_probit, working_model
+from nplearn.generated.series_pilot import covariate_span
 from nplearn.generated.stages import Regression, Stages, few_columns, interacts
 from nplearn.generated.strength import Strength, checked_strength
 
@@ -94,7 +95,8 @@ class Participation:
         D, index = sample.X[:, 0], _as_index(p)
         covariates = covariate_part(sample, fit, index)
         covariates = covariates + sample.mean(index - covariates)
-        first = FirstStage(fit, p, covariates, index - covariates)
+        span = covariate_span(sample, self.linear, covariates)
+        first = FirstStage(fit, p, covariates, index - covariates, span)
         if fit is None or not stages.is_automatic("first", "second"):
             return Propensity(first, p)
         if not (share := own_share(sample, fit)).any():
@@ -103,7 +105,7 @@ class Participation:
         # left out, a probit on the two parts shrinks the instruments' part by just enough.
         left_out = np.clip(p - share * (D - p), np.minimum(p, 0.01), np.maximum(p, 0.99))
         B = np.column_stack([np.ones(len(p)), covariates, _as_index(left_out) - covariates])
-        slopes = linear_probit(B, D, sample.weights, np.array([0.0, 1.0, 1.0]))
+        slopes = linear_probit(B, D, sample.weights, np.array([0.0, 1.0, 1.0]))[0]
         return Propensity(first, special.ndtr(B @ slopes), np.sqrt(share * p * (1 - p)))
 
 

@@ -81,30 +81,45 @@ def _thresholds(sample: Sample) -> Array:
 
 
 def _terms(instruments: Array, covariates: Array, bends: bool) -> Array:
-    """A constant and the two parts of the first stage; with ``bends``, their curves and product."""
-    one = np.ones((len(instruments), 1))
-    if not bends:
-        return np.hstack([one, instruments[:, :1], covariates[:, :1]])
-    return np.hstack([one, instruments, covariates, instruments[:, :1] * covariates[:, :1]])
+    """A constant, the instruments' part of the first stage, and a curve in the covariates' part.
+
+    With ``bends`` the instruments' part is curved too, and interacts with the other.
+    """
+    straight = np.hstack([np.ones((len(instruments), 1)), instruments[:, :1], covariates])
+    extra = [instruments[:, 1:], instruments[:, :1] * covariates[:, :1]] if bends else []
+    return np.hstack([straight, *extra])
 
 
-def _probits(sample: Sample, B: Array, thresholds: Array) -> Array:
-    """The coefficients of a probit of 1{X ≤ t} on B, with a column for each threshold t."""
-    coefficients = [np.zeros(B.shape[1])]
+def _probits(sample: Sample, B: Array, thresholds: Array) -> tuple[Array, Array]:
+    """For each threshold t, the coefficients of a probit of 1{X ≤ t} on B, and their covariance."""
+    fits = [(np.zeros(B.shape[1]), np.empty(0))]
     for t in thresholds:
-        below = sample.X[:, 0] <= t
-        coefficients.append(linear_probit(B, below, sample.weights, coefficients[-1]))
-    return np.transpose(coefficients[1:])
+        fits.append(linear_probit(B, sample.X[:, 0] <= t, sample.weights, fits[-1][0]))
+    coefficients, covariances = map(np.array, zip(*fits[1:], strict=True))
+    return coefficients, covariances
 
 
-def _bends_matter(sample: Sample, straight: Array, curved: Array, thresholds: Array) -> bool:
-    """Whether curved probits fit the average threshold better, by Akaike's criterion."""
-    signs = np.where(sample.X[:, :1] <= thresholds, 1, -1)
-    small, large = (
-        sample.weights @ special.log_ndtr(signs * (B @ _probits(sample, B, thresholds)))
-        for B in (straight, curved)
-    )
-    return bool(np.mean(large - small) > curved.any(axis=0).sum() - straight.any(axis=0).sum())
+def _common_slope(coefficients: Array, covariances: Array) -> tuple[Array, float]:
+    """The coefficients if the instruments have one slope at every threshold, and the mean χ²."""
+    slopes, variances = coefficients[:, 1], covariances[:, 1, 1]
+    change = np.average(slopes, weights=1 / variances) - slopes
+    moved = coefficients + covariances[:, 1] * (change / variances)[:, None]
+    return moved, float(np.mean(change**2 / variances))
+
+
+def _shape(sample: Sample, straight: Array, curved: Array, thresholds: Array) -> str:
+    """How freely the instruments must enter the probits.
+
+    Every free coefficient is in effect one more instrument, and brings its bias. So each
+    freedom has to show itself clearly at the average threshold.
+    """
+    coefficients, covariances = _probits(sample, curved, thresholds)
+    k = straight.shape[1]
+    extra = coefficients[:, k:]
+    wald = np.sum(extra * np.linalg.solve(covariances[:, k:, k:], extra[..., None])[..., 0], axis=1)
+    if wald.mean() > 2.5 * max(curved[:, k:].any(axis=0).sum(), 1):
+        return "curved"
+    return "straight" if _common_slope(*_probits(sample, straight, thresholds))[1] > 2 else "common"
 
 
 def _interpolate(at: Array, xs: Array, ys: Array, slope: float) -> Array:
@@ -129,9 +144,11 @@ def rank_by_regression(sample: Sample, first: FirstStage, stages: Stages) -> tup
     average = splines(np.array([splines.centre])).repeat(len(sample), axis=0)
     covariates, thresholds = spline_basis(first.covariate_index, 6, first=3), _thresholds(sample)
     straight, curved = (_terms(moved, covariates, bends) for bends in (False, True))
-    bends = stages.choose("bends", lambda: _bends_matter(sample, straight, curved, thresholds))
+    shape = stages.choose("probits", lambda: _shape(sample, straight, curved, thresholds))
+    bends = shape == "curved"
     B = curved if bends else straight
-    coefficients = _probits(sample, B, thresholds)
+    fits = _probits(sample, B, thresholds)
+    coefficients = (_common_slope(*fits)[0] if shape == "common" else fits[0]).T
     # Separate probits can cross, and sorting makes each row's a distribution function again.
     indices = np.sort(B @ coefficients, axis=1)
     at_average = np.sort(_terms(average, covariates, bends) @ coefficients, axis=1)

@@ -25,6 +25,8 @@ IGNORED = 1e-6  # the weight of a row that must not count, but whose levels must
 
 def held_covariates(triangle: Triangle, sample: Sample, control: Control) -> tuple[Sample, Span]:
     """The rows whose control is known, and their covariates as a span."""
+    if not (triangle.masses or triangle.joint):
+        return sample, control.first.covariates
     rows = triangle.off_the_masses(sample)
     used = sample.take(rows) if triangle.masses else sample
     index = control.first.covariate_index[rows]

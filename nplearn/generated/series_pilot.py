@@ -21,7 +21,7 @@ from nplearn.core.spread import cluster_scores
 from nplearn.generated.stages import Stages
 
 ROWS_PER_COLUMN = 10
-PENALTY = 2.5  # what a term's squared t-ratio must pass, on average, for the term to stay
+PENALTY = 4.0  # what a term's squared t-ratio must pass, on average, for the term to stay
 MOST_PRODUCTS = 4  # an interaction uses at most this many functions of each variable
 
 
@@ -64,7 +64,7 @@ def covariate_span(
 
 
 def _terms_worth_keeping(sample: Sample, held: Span, candidates: Array) -> int:
-    """How many of the candidates, in their order, Akaike's criterion keeps; at least one.
+    """How many of the candidates, in their order, a criterion like Akaike's keeps; at least one.
 
     Each is judged by what it adds to ``held`` and the earlier ones, with a robust variance.
     """

@@ -21,6 +21,7 @@ from nplearn.smoothing.window import Window
 GAUSSIAN = KERNELS["gaussian"]
 FIRST_STAGES = ("auto", "additive", "kernel", "linear")
 CLEAR_EVIDENCE = 0.002  # the p-value below which a default gives up additivity
+MOST_KERNEL_LEVELS = 5  # of a category, in a kernel regression that a default chooses
 Regression = AdditiveFit | LocalFit
 
 
@@ -110,27 +111,27 @@ def layout(sample: Sample, linear: tuple[str, ...], pairs: Any = ()) -> Model:
     return Model.of(sample, [name for name in linear if name in sample.names], pairs)
 
 
-def settle_first_stage(how: str, model: Model) -> str:
+def settle_first_stage(how: str, model: Model, leading: int | None = None) -> str:
     """Resolve "auto": additive, unless up to three columns clearly interact."""
     check_option("first_stage", how, FIRST_STAGES)
-    return (
-        how
-        if how != "auto"
-        else "kernel"
-        if few_columns(model) and interacts(model)
-        else "additive"
-    )
+    if how != "auto":
+        return how
+    return "kernel" if few_columns(model) and interacts(model, leading) else "additive"
 
 
 def few_columns(model: Model) -> bool:
     """Whether a full kernel regression could take the place of this additive one."""
-    forced = any(not model.sample.columns[j].levels for j in model.linear)
-    return 2 <= len(model.sample.columns) <= 3 and bool(model.terms) and not forced
+    levels = [len(model.sample.columns[j].levels) for j in model.linear]
+    suited = all(0 < count <= MOST_KERNEL_LEVELS for count in levels)
+    return 2 <= len(model.sample.columns) <= 3 and bool(model.terms) and suited
 
 
-def interacts(model: Model) -> bool:
-    """Whether any two columns clearly interact."""
-    pairs: list[tuple[int, ...]] = list(combinations(range(len(model.sample.columns)), 2))
+def interacts(model: Model, leading: int | None = None) -> bool:
+    """Whether any two columns clearly interact, one of them among the ``leading`` few if given."""
+    count = len(model.sample.columns)
+    pairs: list[tuple[int, ...]] = [
+        pair for pair in combinations(range(count), 2) if pair[0] < (leading or count)
+    ]
     return quick_pvalue(model, *interactions(model, pairs)) < CLEAR_EVIDENCE
 
 

@@ -70,7 +70,7 @@ class Triangle:
         if self.control in (GIVEN, GIVEN_RANK):
             v = sample.X[:, sample.roles["given"][0]]
             scale: Function = normal if self.control == GIVEN_RANK else np.asarray
-            first = from_given(sample, v, x)
+            first = from_given(sample, v, x, self.linear)
             unmoved = x - Span.of(sample.weights, first.covariate_index, scale(v)).residuals(x)
             return Control(first, v, unmoved, scale)
         model = self.first_model(sample)
@@ -116,11 +116,11 @@ class Triangle:
 
 
 def _settle_control(
-    triangle: Triangle, sample: Sample, stages: Stages, separable: bool
+    triangle: Triangle, other: Triangle, sample: Sample, stages: Stages, separable: bool
 ) -> Triangle:
-    """Replace a control that is based on the residual, if the data show that it will not do."""
+    """The model whose control is based on the residual, unless the data call for the other."""
     if masses := end_masses(sample.X[:, 0]):
-        triangle = replace(triangle, control=REGRESSION_RANK, masses=tuple(masses))
+        triangle = replace(other, masses=tuple(masses))
         if (count := triangle.off_the_masses(sample).sum()) < LEAST_ROWS:
             raise ValueError(
                 f"too few rows: {sample.names[0]!r} is piled up at {masses}, where its control is "
@@ -130,10 +130,9 @@ def _settle_control(
     usual = triangle.generate(sample, stages)
     if not residual_varies(sample, usual.first):
         return triangle
-    other = replace(triangle, control=REGRESSION_RANK)
     rank = other.generate(sample, stages)
     firsts = [usual.first, rank.first]
-    keep = explains_more(sample, triangle.linear, firsts, usual.scaled, rank.scaled, separable)
+    keep = explains_more(sample, firsts, usual.scaled, rank.scaled, separable)
     return triangle if keep else other
 
 
@@ -187,14 +186,15 @@ def read_triangle(
     first.check_size()
     refuse_exact(Model(first.sample, ()) if triangle.first_stage == "linear" else first)
     refuse_exact(layout(sample.select([0, *sample.roles["covariates"]]), linear))
-    triangle = replace(triangle, first_stage=settle_first_stage(triangle.first_stage, first))
+    # An interaction among the covariates alone can stay in the residual, where it does no harm.
+    how = settle_first_stage(triangle.first_stage, first, len(sample.roles["instruments"]))
+    triangle = replace(triangle, first_stage=how)
     stages = Stages({"first": options["first_bandwidth"], "second": options["bandwidth"]})
     if named and control != "residual" and stages.is_automatic("first", "second"):
-        triangle = _settle_control(triangle, sample, Stages(stages.given), separable)
-    if triangle.control == REGRESSION_RANK:
-        # Columns that multiply in x may well add in its normal score.
-        how = settle_first_stage(options["first_stage"], triangle.first_model(sample))
-        triangle = replace(triangle, first_stage=how)
+        # Columns that multiply in a skewed x add in its normal score.
+        how = "additive" if options["first_stage"] == "auto" else how
+        by_regression = replace(triangle, control=REGRESSION_RANK, first_stage=how)
+        triangle = _settle_control(triangle, by_regression, sample, Stages(stages.given), separable)
     count = len(sample.roles["covariates"])
     joint = None
     if options["joint"] is not None and (count or options["joint"] != "auto"):
