@@ -33,9 +33,9 @@ from nplearn.generated.treatment_effects import marginal_treatment_effect
 from nplearn.generated.two_stage import two_stage
 from nplearn.generated.volatility import stochastic_volatility
 from nplearn.smoothing.bandwidth import Bandwidth
+from nplearn.smoothing.conditional_cdf import conditional_cdf
 from nplearn.smoothing.cross_validation import cross_validation
 from nplearn.smoothing.density import kde
-from nplearn.smoothing.distribution import conditional_cdf
 from nplearn.smoothing.kernels import KERNELS, boundary_kernel
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.regression import local_polynomial, smoother_matrix

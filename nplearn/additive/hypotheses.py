@@ -4,8 +4,9 @@ Each fits the null model, and asks whether its residuals still correlate with a 
 smooth functions that the null forbids. The wild bootstrap gives the p-value.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,18 @@ from scipy import special
 from nplearn.additive.concurvity import checked_concurvity, rank_basis
 from nplearn.additive.model import Model, read_model
 from nplearn.additive.smooth_backfitting import smooth_system
-from nplearn.core.arrays import Array, Data, Seed
+from nplearn.core.arrays import Array, Data, Seed, chunks
 from nplearn.core.cautions import check_count, check_option
+from nplearn.core.clocks import clocks
 from nplearn.core.estimate import HypothesisTest
+from nplearn.core.noise import Noise
 from nplearn.core.resampling import Resampler, resample
 
 MAX_FEATURE_ENTRIES = 100_000_000
+BLOCK_ENTRIES = 4_000_000
+MOST_UNITS = 5_000
+
+Features = Iterable[tuple[Array, Array]]  # a few columns at a time, with the emphasis of each
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,33 +39,49 @@ class Statistic:
         return float(np.sum((signs @ self.scores) ** 2))
 
 
+def _pooled(scores: Array) -> Array:
+    """The scores of at most ``MOST_UNITS`` pools of units, with the same variances.
+
+    Pools of independent units are independent too, and there is no need to keep more.
+    """
+    if len(scores) <= MOST_UNITS:
+        return scores
+    padded = np.pad(scores, ((0, -len(scores) % MOST_UNITS), (0, 0)))
+    pools = padded.reshape(-1, MOST_UNITS, scores.shape[1]).sum(axis=0)
+    return pools * np.linalg.norm(scores, axis=0) / np.linalg.norm(pools, axis=0)
+
+
 def left_out(
-    model: Model, features: Array, emphasis: Array, bandwidth: Any = "auto"
+    model: Model, features: Features, bandwidth: Any = "auto", noise: Noise | None = None
 ) -> tuple[float, Array]:
     """The statistic, and each independent unit's scores for the bootstrap."""
     sample, system = model.sample, smooth_system(model, bandwidth)
-    noise = system.solution().noise
+    noise = noise or system.solution().noise
     # The twin has little smoothing bias, which would otherwise pass for an effect.
     twin = system.less_biased()
-    # Refitting is linear, so F'(I - H) does it for every draw at once.
-    F = (features - sample.mean(features)).T
-    F = F - twin.after_fitting(F * sample.weights) @ twin.tables.D.T
-    scores = noise.scores(F.T)
-    size = np.linalg.norm(scores, axis=0)
-    # A feature that the null model absorbs tests nothing.
-    useful = (F.std(axis=1) > 1e-3 * features.std(axis=0)) & (size > 0)
-    if not useful.any():
+    ratios, all_scores, emphases = [], [], []
+    for block, emphasis in features:
+        # Refitting is linear, so F'(I - H) does it for every draw at once.
+        F = (block - sample.mean(block)).T
+        F = F - twin.after_fitting(F * sample.weights) @ twin.tables.D.T
+        scores = noise.scores(F.T)
+        size = np.linalg.norm(scores, axis=0)
+        # A feature that the null model absorbs tests nothing.
+        useful = (F.std(axis=1) > 1e-3 * block.std(axis=0)) & (size > 0)
+        ratios.append((F @ (sample.weights * twin.response))[useful] / size[useful])
+        all_scores.append(_pooled(scores[:, useful] / size[useful]))
+        emphases.append(emphasis[useful])
+    if not (shares := np.concatenate(emphases)).size:
         raise ValueError(
             "nothing is left to test: the null model already fits all that the data can show"
         )
-    scale = np.sqrt(emphasis[useful] / emphasis[useful].sum()) / size[useful]
-    observed = (F @ (sample.weights * twin.response))[useful] * scale
-    return float(observed @ observed), scores[:, useful] * scale
+    shares /= shares.sum()
+    return float(shares @ np.concatenate(ratios) ** 2), np.hstack(all_scores) * np.sqrt(shares)
 
 
-def quick_pvalue(model: Model, features: Array, emphasis: Array) -> float:
+def quick_pvalue(model: Model, features: Features) -> float:
     """A p-value with no bootstrap, from the scaled χ² with the statistic's two moments."""
-    statistic, scores = left_out(model, features, emphasis)
+    statistic, scores = left_out(model, features)
     covariance = scores.T @ scores
     mean, scale = np.trace(covariance), (covariance**2).sum() / np.trace(covariance)
     return float(special.chdtrc(mean / scale, statistic / scale))
@@ -67,16 +90,16 @@ def quick_pvalue(model: Model, features: Array, emphasis: Array) -> float:
 def wild_test(
     null: str,
     model: Model,
-    features: Array,
-    emphasis: Array,
+    features: Features,
     bandwidth: Any,
     draws: int,
     rng: Seed,
     n_jobs: int | None,
+    noise: Noise | None = None,
 ) -> HypothesisTest:
-    """Test whether ``features`` explain what ``model`` leaves."""
+    """Test whether ``features`` explain what ``model`` leaves, by default against its own noise."""
     check_count("draws", draws, 19)
-    statistic, scores = left_out(model, features, emphasis, bandwidth)
+    statistic, scores = left_out(model, features, bandwidth, noise)
     values = np.array(
         resample(Statistic(scores), Resampler(len(scores), wild=True), draws, rng, n_jobs)
     )
@@ -85,7 +108,7 @@ def wild_test(
     )
 
 
-def interactions(model: Model, among: list[tuple[int, ...]]) -> tuple[Array, Array]:
+def interactions(model: Model, among: list[tuple[int, ...]]) -> Features:
     """Products of low-order functions of the columns in each set, and their emphasis."""
     sample = model.sample
     bases = {
@@ -102,22 +125,26 @@ def interactions(model: Model, among: list[tuple[int, ...]]) -> tuple[Array, Arr
             f"this test needs {len(sample):,} by {sum(sizes):,} numbers, and the limit is "
             f"{MAX_FEATURE_ENTRIES:,}. Name fewer pairs in between=, or test on a subsample"
         )
-    features, emphasis = [], []
+    decay = {
+        j: 0.5 ** np.arange(3) if j in model.smooth else np.full(B.shape[1], 1 / B.shape[1])
+        for j, B in bases.items()
+    }
+    # Each feature is a product of some bases' columns, and is formed only when its turn comes.
+    recipes: list[tuple[list[Array], float]] = []
     for columns in among:
         if len(columns) == 3:
-            features.append(np.prod([bases[j][:, :1] for j in columns], axis=0))
-            emphasis.append([0.3])
+            recipes.append(([bases[j][:, 0] for j in columns], 0.3))
             continue
-        first, second = (bases[j] for j in columns)
-        features.append((first[:, :, None] * second[:, None, :]).reshape(len(sample), -1))
-        decay = [
-            0.5 ** np.arange(3)
-            if j in model.smooth
-            else np.full(bases[j].shape[1], 1 / bases[j].shape[1])
-            for j in columns
-        ]
-        emphasis.append(np.outer(*decay).ravel().tolist())
-    return np.hstack(features), np.concatenate(emphasis)
+        for (first, p), (second, q) in product(
+            *(zip(bases[j].T, decay[j], strict=True) for j in columns)
+        ):
+            recipes.append(([first, second], p * q))
+
+    def block(part: slice) -> tuple[Array, Array]:
+        factors, emphasis = zip(*recipes[part], strict=True)
+        return np.transpose([np.prod(f, axis=0) for f in factors]), np.array(emphasis)
+
+    return map(block, chunks(len(recipes), max(BLOCK_ENTRIES // len(sample), 1)))
 
 
 def additivity_test(
@@ -180,7 +207,7 @@ def additivity_test(
     return wild_test(
         "the regression is additive",
         model,
-        *interactions(model, among),
+        interactions(model, among),
         bandwidth,
         draws,
         rng,
@@ -208,15 +235,18 @@ def component_is(
     features = np.column_stack([(x - x.mean()) / x.std(), rank_basis(x, 6)[:, 1:]])
     first = int(null == "linear")
     description = f"the effect of {sample.names[j]} is {null}"
+    # Serial correlation can be told from a trend in time only by a model that has that trend.
+    timed = j in [clock.column for clock in clocks(sample)]
+    noise = smooth_system(model, bandwidth).solution().noise if timed else None
     return wild_test(
         description,
         smaller,
-        features[:, first:],
-        0.6 ** np.arange(6 - first),
+        [(features[:, first:], 0.6 ** np.arange(6 - first))],
         bandwidth,
         draws,
         rng,
         n_jobs,
+        None if noise is None or noise.is_independent else noise,
     )
 
 

@@ -111,7 +111,7 @@ def _choose(
         if not variance:
             process = serial_errors(sample, partial(_with_own_term, tables, y, values))
         if round_ != 1 or process or sample.groups is not None:
-            judged = process or not (variance or rough)
+            judged = process or sample.groups is not None or not (variance or rough)
             residuals = tables.less(y, values) if judged else None
             noises = noises_of(sample, tables.cells, residuals, process)
             # A fit that chases correlated errors also hides them, so their size is held fixed.

@@ -59,6 +59,8 @@ def _support(solved: Margins, tolerance: float, values: dict[str, float]) -> Dom
             "the instruments move each propensity only by a leap, on average from {:.2f} to "
             "{:.2f}".format(*solved.sample.mean(ends))
         )
+    if not low < high:
+        return Domain.nowhere("the propensity varies no more than the first stage's own noise")
     if solved.joint:
         z = np.array([[values[solved.joint]]]) if solved.joint in values else solved.groups[0]
         least, most = range_near(

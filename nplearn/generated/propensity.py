@@ -134,7 +134,7 @@ class LeftOut:
     reasons: tuple[str, ...]
 
     @property
-    def facts(self) -> dict[str, int]:
+    def facts(self) -> dict[str, Any]:
         return {"rows left out": int((~self.kept).sum())} if self.reasons else {}
 
     @property

@@ -1,7 +1,7 @@
 """What the results of all the generated-covariate models share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from nplearn.core.columns import position_of
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate, estimates_table
 from nplearn.core.sample import Sample
+from nplearn.core.spread import Spread
 from nplearn.core.summary import Summary
 from nplearn.generated.refits import Refits
 from nplearn.generated.rivals import linear_rivals
@@ -156,6 +157,17 @@ def _coefficient(name: str, solved: Any) -> float:
     return solved.additive.coefficients[name].value
 
 
+def _at_least(estimate: Estimate, given: Estimate) -> Spread:
+    """The refits' spread, widened if need be to the one that takes the first stage as given.
+
+    A level with one row, or in one cluster, is fitted exactly whatever its weight. Refits then
+    see no error in its coefficient, while the additive fit's own sandwich allows for that.
+    """
+    spread = estimate.uncertainty()
+    missing = max(given.std_error**2 - spread.std_error[0] ** 2, 0)
+    return replace(spread, root=np.append(spread.root, [[missing**0.5]], axis=1))
+
+
 def additive_terms(
     refits: Refits, names: list[str]
 ) -> tuple[dict[str, Curve], dict[str, Estimate]]:
@@ -168,6 +180,8 @@ def additive_terms(
         for name, c in fit.components.items()
         if name in names
     }
-    return curves, {
-        name: refits.estimate(partial(_coefficient, name), name) for name in fit.coefficients
-    }
+    estimates = {}
+    for name, given in fit.coefficients.items():
+        estimate = refits.estimate(partial(_coefficient, name), name)
+        estimates[name] = replace(estimate, uncertainty=partial(_at_least, estimate, given))
+    return curves, estimates

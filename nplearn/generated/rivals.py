@@ -1,8 +1,11 @@
 """Least squares and two-stage least squares, with which every reader will compare a fit."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from nplearn.core.arrays import Array
 from nplearn.core.columns import linear_terms
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
@@ -12,7 +15,7 @@ def linear_rivals(sample: Sample, endogenous: list[int]) -> pd.DataFrame:
     """The slopes of y on these columns, with every covariate and instrument entering linearly."""
     from linearmodels.iv import IV2SLS
 
-    def span_of(role: str, beyond: Span) -> np.ndarray:
+    def span_of(role: str, beyond: Span) -> Array:
         part = sample.select(sample.roles[role])
         return beyond.beyond(linear_terms(part.columns, part.X)[1]) * np.sqrt(len(sample))
 
@@ -25,7 +28,7 @@ def linear_rivals(sample: Sample, endogenous: list[int]) -> pd.DataFrame:
     X, y = constant.residuals(sample.X[:, endogenous]), constant.residuals(sample.y)
     x_units, y_unit = X.std(axis=0), y.std() or 1.0
     X, y, weights = X / x_units, y / y_unit, np.array(sample.weights)
-    errors = {"cov_type": "robust"}
+    errors: dict[str, Any] = {"cov_type": "robust"}
     if sample.groups is not None:
         errors = {"cov_type": "clustered", "clusters": sample.groups}
 

@@ -132,7 +132,7 @@ def interacts(model: Model, leading: int | None = None) -> bool:
     pairs: list[tuple[int, ...]] = [
         pair for pair in combinations(range(count), 2) if pair[0] < (leading or count)
     ]
-    return quick_pvalue(model, *interactions(model, pairs)) < CLEAR_EVIDENCE
+    return quick_pvalue(model, interactions(model, pairs)) < CLEAR_EVIDENCE
 
 
 def settle_joint(joint: str | None, model: Model, candidates: list[int]) -> str | None:
@@ -142,6 +142,6 @@ def settle_joint(joint: str | None, model: Model, candidates: list[int]) -> str 
     if joint != "auto" or "auto" in names:
         check_option("joint", joint, ("auto", None, *(names[j] for j in smooth)))
         return joint
-    pvalues = {names[j]: quick_pvalue(model, *interactions(model, [(0, j)])) for j in smooth}
+    pvalues = {names[j]: quick_pvalue(model, interactions(model, [(0, j)])) for j in smooth}
     best = min(pvalues, key=pvalues.__getitem__, default=None)
     return best if best and pvalues[best] * len(pvalues) < CLEAR_EVIDENCE else None

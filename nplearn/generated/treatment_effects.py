@@ -145,10 +145,10 @@ class TreatmentFit(GeneratedFit):
         low, high = np.clip(
             np.quantile(self.refits.solved.generated, [0.05, 0.95]), *self.mte.support
         )
-        if not low < high:
-            raise ValueError(f"there is no MTE to test: {self.mte.domain.reason}")
         u = np.linspace(-1, 1, 25)
         u = u[self.mte.domain.holds(low + (u[:, None] + 1) / 2 * (high - low))]
+        if not low < high or len(u) < 3:
+            raise ValueError(f"there is no MTE to test: {self.mte.domain.reason}")
         spread = self.mte.spread(low + (u[:, None] + 1) / 2 * (high - low))
         contrasts = np.array([u - u.mean(), u**2 - np.mean(u**2)])
         trends = spread.combined(contrasts)

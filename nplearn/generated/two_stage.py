@@ -8,18 +8,28 @@ from typing import Any
 import numpy as np
 
 from nplearn.additive.concurvity import refuse_exact
+from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.model import Model
-from nplearn.core.arrays import Array, Data, Seed, all_combinations, by_blocks, trapezoid_weights
+from nplearn.core.arrays import (
+    Array,
+    Data,
+    Function,
+    Seed,
+    all_combinations,
+    by_blocks,
+    trapezoid_weights,
+)
 from nplearn.core.cautions import check_count, check_option
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import as_frame, encode_points
+from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
 from nplearn.generated.first_stage import covariate_part, first_model, own_share
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import GeneratedFit, contributions
-from nplearn.generated.series_pilot import covariate_span
+from nplearn.generated.series_pilot import covariate_span, series_pilot
 from nplearn.generated.stages import Regression, Stages, layout, settle_first_stage
 from nplearn.generated.strength import checked_strength
 from nplearn.generated.surface import partial_mean
@@ -36,6 +46,7 @@ class TwoStages:
 
     firsts: list[Regression]
     second: LocalFit
+    covariates: AdditiveFit | None  # their terms, if they were taken out of y before that fit
     tilts: Array  # the slopes of lines, in the instruments' part of each column, added to the fit
 
     @property
@@ -51,23 +62,29 @@ class TwoStages:
     def bandwidth(self) -> Bandwidth:
         return self.second.bandwidth
 
-    def lines(self, points: Array) -> Array:
-        """The tilts times each generated covariate, less its mean at these covariates."""
+    def covariate_terms(self, points: Array) -> Array:
+        if self.covariates is None:
+            return np.zeros(len(points))
+        names = self.covariates.model.sample.names
+        return contributions(self.covariates, names, points[:, len(self.firsts) :])
+
+    def added(self, points: Array) -> Array:
+        """The covariates' terms, and the tilts times the instruments' part of each column."""
         R, W = np.split(points, [len(self.firsts)], axis=1)
-        total = np.zeros(len(points))
+        total = self.covariate_terms(points)
         for j in np.flatnonzero(self.tilts):
             total += self.tilts[j] * (R[:, j] - _fitted_at_covariates(self.firsts[j], W))
         return total
 
     def curve(self, points: Array) -> Array:
-        return self.second.curve.evaluate(points) + self.lines(points)
+        return self.second.curve.evaluate(points) + self.added(points)
 
     def slope(self, points: Array, j: int) -> Array:
         """The local polynomial's slope or, at an automatic bandwidth, the fitted curve's."""
         if not self.bandwidth.automatic:
             return self.second.curve.slopes(points)[:, j]
         step = np.eye(points.shape[1])[j] * 1e-3 * self.second.sample.X[:, j].std()
-        rise = self.lines(points + step) - self.lines(points - step)
+        rise = self.added(points + step) - self.added(points - step)
         return self.second.curve_slope(points, j) + rise / (2 * step[j])
 
     def average(self, points: Array, masses: Array) -> float:
@@ -95,7 +112,17 @@ def _first_model(sample: Sample, j: int, linear: tuple[str, ...]) -> Model:
     return first_model(sample, sample.X[:, j], sample.names[j], linear)
 
 
-def _tilts(sample: Sample, firsts: list[Regression], second: LocalFit) -> Array:
+def _covariate_fit(
+    sample: Sample, R: Array, index: Array, held: Span, stages: Stages
+) -> AdditiveFit:
+    """The covariates' own additive effect on y, by the series pilot."""
+    unmoved = index + sample.mean(R[:, 0] - index)
+    pilot = series_pilot("second", sample, held, R[:, 0], unmoved, stages, list(R.T[1:]))
+    rest = sample.select(sample.roles["covariates"]).explaining(sample.y - pilot.effect, "rest")
+    return stages.additive("covariates", layout(rest, ()))
+
+
+def _tilts(sample: Sample, firsts: list[Regression], second: LocalFit, held: Span) -> Array:
     """What the slopes lack, judged by the instruments alone and with each row left out.
 
     A kernel regression can credit a generated covariate with the effect of a covariate that
@@ -104,12 +131,10 @@ def _tilts(sample: Sample, firsts: list[Regression], second: LocalFit) -> Array:
     """
     q, X = len(firsts), second.sample.X
     rest = second.residuals
-    indices, instruments = [], []
+    instruments = []
     for j, first in enumerate(firsts):
         rest = rest - second.slopes_at_the_rows(j) * first.residuals
-        indices.append(covariate_part(sample, first, first.fitted))
         instruments.append(X[:, j] - own_share(sample, first) * first.residuals)
-    held = covariate_span(sample, (), indices[0]).extended(*indices)
     Z = held.residuals(np.transpose(instruments)).T * sample.weights
     return np.linalg.solve(Z @ (sample.X[:, :q] - sample.mean(sample.X[:, :q])), Z @ rest)
 
@@ -136,10 +161,28 @@ def solve(
         X=np.hstack([generated.X, covariates.X]),
         columns=generated.columns + covariates.columns,
     )
+    if generate != "fitted" or not stages.is_automatic("first 0", "second"):
+        second = stages.local("second", columns, degree, plain=True)
+        return TwoStages(firsts, second, None, np.zeros(len(R)))
+    indices = [covariate_part(sample, first, first.fitted) for first in firsts]
+    held, additive = covariate_span(sample, (), indices[0]).extended(*indices[1:]), None
+    if covariates.columns:
+        additive = _covariate_fit(sample, generated.X, indices[0], held, stages)
+        y = sample.y - contributions(additive, covariates.names, covariates.X)
+        columns = columns.explaining(y, sample.response)
     second = stages.local("second", columns, degree, plain=True)
-    careful = generate == "fitted" and stages.is_automatic("first 0", "second")
-    return TwoStages(
-        firsts, second, _tilts(sample, firsts, second) if careful else np.zeros(len(R))
+    return TwoStages(firsts, second, additive, _tilts(sample, firsts, second, held))
+
+
+def _plus(curve: Curve, known: Function) -> Curve:
+    """A curve and its band, moved by a function that is taken to have no error."""
+
+    def spread(points: Array) -> Spread:
+        found = curve.spread(points)
+        return replace(found, centre=found.centre + known(points))
+
+    return replace(
+        curve, function=lambda x: curve.function(x) + known(x), gradient=None, uncertainty=spread
     )
 
 
@@ -161,13 +204,9 @@ class TwoStageFit(GeneratedFit):
     def naive(self) -> Curve:
         """The same curve with a band that ignores the first stage. It is for teaching only."""
         solved = self.refits.solved
-        plain = solved.second.curve
-
-        def spread(points: Array) -> Spread:
-            found = plain.spread(points)
-            return replace(found, centre=found.centre + solved.lines(points))
-
-        return replace(self.curve, uncertainty=spread)
+        return (
+            _plus(solved.second.curve, solved.added) if solved.tilts.any() else solved.second.curve
+        )
 
     def slope(self, along: int = 0) -> Curve:
         """The derivative of the curve along one argument, with its own band."""
@@ -221,8 +260,11 @@ class TwoStageFit(GeneratedFit):
 
     def oracle(self, R: Data) -> Curve:
         """The same regression, at the same bandwidths, on the true values ``R``."""
-        second = self.refits.solved.second
-        return LocalFit.of(self._with(R), second.smoother.window, second.degree).curve
+        solved = self.refits.solved
+        curve = LocalFit.of(
+            self._with(R), solved.second.smoother.window, solved.second.degree
+        ).curve
+        return _plus(curve, solved.covariate_terms) if solved.covariates else curve
 
     def expansion(
         self, R: Data, points: Data, *, slope: Callable[..., Array] | None = None, rho: Data = None

@@ -77,9 +77,10 @@ def tabulated_sheet(function: Function, window: Window, low: Array, high: Array)
     if counts.prod() > MAX_KNOTS:
         return function
     axes = [np.arange(-1, count + 2) / count for count in counts]
-    x = [
-        scale.inverse(a + t * (b - a))
-        for scale, t, a, b in zip(window.bandwidth.scales, axes, first, last, strict=True)
-    ]
+    ends = zip(window.bandwidth.scales, axes, first, last, strict=True)
+    with np.errstate(over="ignore"):
+        x = [scale.inverse(a + t * (b - a)) for scale, t, a, b in ends]
+    if np.abs(np.concatenate(x)).max() > 1e50:
+        return function  # on a scale that pulls strays in, one knot more can be out of all reach
     values = function(all_combinations(x)).reshape(len(axes[0]), -1)
     return Sheet(window, RectBivariateSpline(*axes, values, kx=5, ky=5), np.array([first, last]))
