@@ -5,7 +5,7 @@ smooth functions that the null forbids. The wild bootstrap gives the p-value.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from typing import Any
 
@@ -56,7 +56,12 @@ def left_out(
 ) -> tuple[float, Array]:
     """The statistic, and each independent unit's scores for the bootstrap."""
     sample, system = model.sample, smooth_system(model, bandwidth)
-    noise = noise or system.solution().noise
+    solution = system.solution()
+    noise = noise or solution.noise
+    if sample.groups is not None:
+        # Plain residuals make the test reject too often with unequal clusters, and the
+        # jackknife's too seldom. Halfway between is about the CR2 adjustment.
+        noise = replace(noise, errors=(noise.errors + solution.residuals) / 2)
     # The twin has little smoothing bias, which would otherwise pass for an effect.
     twin = system.less_biased()
     ratios, all_scores, emphases = [], [], []

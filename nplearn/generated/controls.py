@@ -18,6 +18,7 @@ from nplearn.generated.first_stage import FirstStage
 from nplearn.generated.series_pilot import generous_size
 
 DEPENDENT = 0.01  # the p-value below which the residual's law counts as varying
+NEGLIGIBLE = 0.05
 CLEAR_GAIN = 12.0  # in n log RSS, which is twice a log likelihood
 
 
@@ -31,11 +32,17 @@ def residual_varies(sample: Sample, first: FirstStage) -> bool:
     parts = [first.instrument_index, first.covariate_index][: 1 + bool(sample.roles["covariates"])]
     pvalues = []
     for part in parts:
+        # In a large sample even the first stage's smoothing bias shows. It does not matter
+        # beside the part's own correlation with x.
+        negligible = NEGLIGIBLE * part.std() / sample.X[:, 0].std()
         for column in spline_basis(part, 5, first=2).T:
             scores = cluster_scores(sample, column - sample.mean(column)) @ shapes
-            ratios = scores.sum(axis=0) / np.linalg.norm(scores - scores.mean(axis=0), axis=0)
-            pvalues += list(2 * special.ndtr(-np.abs(ratios)))
-    return min(pvalues, default=1) * len(pvalues) < DEPENDENT
+            totals = np.abs(scores.sum(axis=0))
+            ratios = totals / (np.linalg.norm(scores - scores.mean(axis=0), axis=0) + 1e-300)
+            pvalues += list(
+                np.where(totals / len(sample) > negligible, 2 * special.ndtr(-ratios), 1)
+            )
+    return min(pvalues) * len(pvalues) < DEPENDENT
 
 
 def explains_more(

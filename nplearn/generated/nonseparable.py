@@ -120,7 +120,7 @@ def _tilt(triangle: Triangle, sample: Sample, control: Control, pilot: LocalFit)
         return 0.0
     X = pilot.sample.X
     unmoved = np.column_stack([control.unmoved.clip(*sample.limits[0]), X[:, 1:]])
-    rest = sample.y - (pilot.curve.evaluate(X) - pilot.curve.evaluate(unmoved))
+    rest = sample.y - (pilot.fitted - pilot.near(unmoved))
     return control.first.covariates.iv_slope(X[:, 0], rest, control.first.instrument_index)
 
 

@@ -27,7 +27,7 @@ MOST_PRODUCTS = 4  # an interaction uses at most this many functions of each var
 
 def generous_size(n: int) -> int:
     """The size of a spline that is only held fixed, where too many terms do little harm."""
-    return round(n**0.2) + 2
+    return min(round(n**0.2) + 2, 9)
 
 
 def additive_columns(sample: Sample, role: str, linear: tuple[str, ...]) -> dict[str, Array]:
@@ -123,7 +123,7 @@ def series_pilot(
     If the size is to be chosen on other values than x, they are ``tuning``.
     """
     n, tuning = len(sample), x if tuning is None else tuning
-    splines = Splines.suiting(tuning, min(2 * generous_size(n), max(n // 20, 3)))
+    splines = Splines.suiting(tuning, min(generous_size(n) + 7, max(n // 20, 3)))
     others = [spline_basis(z, generous_size(n)) for z in partners]
     multipliers = np.empty((n, 0)) if multipliers is None else multipliers
 

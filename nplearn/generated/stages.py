@@ -22,6 +22,7 @@ GAUSSIAN = KERNELS["gaussian"]
 FIRST_STAGES = ("auto", "additive", "kernel", "linear")
 CLEAR_EVIDENCE = 0.002  # the p-value below which a default gives up additivity
 MOST_KERNEL_LEVELS = 5  # of a category, in a kernel regression that a default chooses
+MOST_QUADRATIC_COLUMNS, MOST_ROWS_TO_REFIT = 4, 1_000
 Regression = AdditiveFit | LocalFit
 
 
@@ -94,15 +95,31 @@ class Stages:
             given = narrow * window.bandwidth
         window = Window(sample.columns, read_bandwidth(given, sample.columns), GAUSSIAN)
         degree = given.degrees[0] if self.is_twin else degree
-        per_reach = {1: 10, 2: 3}.get(len(window.continuous), 1.5)
-        fit = LocalFit.of(sample, window, degree, per_reach)
+        # Draws give only a variance, which coarse cells hardly change.
+        cells = {1: 10, 2: 1.5, 3: 1, 4: 0.8} if self.is_draw else {1: 10, 2: 3}
+        fit = LocalFit.of(sample, window, degree, cells.get(len(window.continuous), 1.5))
         self.note(stage, [fit.smoother])
+        return fit
+
+    def _kernel_first_stage(self, stage: str, sample: Sample) -> LocalFit:
+        if len(sample.columns) <= MOST_QUADRATIC_COLUMNS:
+            return self.local(stage, sample, 1 + self.is_automatic(stage))
+        # In more dimensions no rows share a cell, so each refit costs n² times the parameters.
+        if self.is_twin and len(sample) > MOST_ROWS_TO_REFIT:
+            raise ValueError(
+                f"bands with a kernel first stage of over {MOST_QUADRATIC_COLUMNS} columns take at "
+                f"most {MOST_ROWS_TO_REFIT:,} rows, and there are {len(sample):,}. Use an additive "
+                "first stage"
+            )
+        fit = self.local(stage, sample, 1)
+        if not self.is_twin:
+            self.twins[stage] = replace(0.75 * fit.bandwidth, degrees=(1,) * len(sample.columns))
         return fit
 
     def regress(self, stage: str, model: Model, how: str) -> Regression:
         """A first stage: ``"additive"``, ``"kernel"`` or ``"linear"``."""
         if how == "kernel":
-            return self.local(stage, model.sample, 1 + self.is_automatic(stage))
+            return self._kernel_first_stage(stage, model.sample)
         return self.additive(stage, Model(model.sample, ()) if how == "linear" else model)
 
 

@@ -18,7 +18,8 @@ from nplearn.core.serial import serial_errors
 from nplearn.core.spread import Spread, error_proxies
 from nplearn.core.summary import Summary
 from nplearn.smoothing.bandwidth import Bandwidth
-from nplearn.smoothing.binning import EXACT_ROWS, bin_sample, fine_cells
+from nplearn.smoothing.binning import EXACT_ROWS, Cells, bin_sample, fine_cells
+from nplearn.smoothing.polynomial import weighted_monomials
 from nplearn.smoothing.residuals import estimate_noise, with_the_trend
 from nplearn.smoothing.scales import ORIGINAL
 from nplearn.smoothing.smoother import Smoother
@@ -125,12 +126,13 @@ class LocalFit:
         exact = len(self.sample) <= EXACT_ROWS and not window.bandwidth.automatic
         if exact or len(cells) <= MANY_CELLS or len(window.columns) == 1:
             return cells
-        return bin_sample(
-            self.sample,
-            window.bandwidth.scales,
-            np.minimum(window.reach, self.smoother.span / 8)
-            / (2 if len(window.continuous) < 3 else 1.2),
-        )
+        return min(self._coarse(self.sample), cells, key=len)
+
+    def _coarse(self, sample: Sample) -> Cells:
+        window = self.smoother.window
+        widths = np.minimum(window.reach, self.smoother.span / 8)
+        widths /= 2 if len(window.continuous) < 3 else 1.2
+        return bin_sample(sample, window.bandwidth.scales, widths)
 
     @property
     def fitted(self) -> Array:
@@ -141,15 +143,20 @@ class LocalFit:
     def _fitted(self) -> Array:
         if len(self.sample.columns) == 1:
             return self._values(self.sample.X)
-        smoother, sites = self.smoother, self._sites
+        return self._carried(self.sample.X, self._sites)
+
+    def near(self, X: Array) -> Array:
+        """The fit at very many points, to the accuracy of ``fitted``."""
+        return self._carried(X, self._coarse(replace(self.sample, X=X)))
+
+    def _carried(self, X: Array, sites: Cells) -> Array:
+        """Each site's local polynomial, at the points around it."""
+        smoother = self.smoother
         theta = smoother.coefficients(sites.nodes, self.sums)[sites.index]
-        # Carry each site's local polynomial to the observations around it.
-        offsets = (
-            smoother.window.place(self.sample.X) - smoother.window.place(sites.nodes)[sites.index]
-        )
+        offsets = smoother.window.place(X) - smoother.window.place(sites.nodes)[sites.index]
         u = offsets[:, smoother.window.continuous] / smoother.units
-        z = np.stack([(u ** np.array(e)).prod(axis=1) for e in smoother.basis], axis=1)
-        return self.level + (theta * z).sum(axis=1)
+        z = weighted_monomials(np.ones(len(X)), list(u.T), self.degree)
+        return self.level + sum(theta[:, p] * z[e] for p, e in enumerate(smoother.basis))
 
     def curve_slope(self, points: Array, j: int) -> Array:
         """The derivative of the fitted curve along column j.
