@@ -15,7 +15,6 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import HypothesisTest
 from nplearn.core.sample import Sample
-from nplearn.core.splines import spline_basis
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import additive_terms
 from nplearn.generated.second_stage import (
@@ -23,14 +22,13 @@ from nplearn.generated.second_stage import (
     held_covariates,
     kernel_regression,
     kernel_sample,
+    kernel_tilt,
+    tilt,
 )
-from nplearn.generated.series_pilot import generous_size
 from nplearn.generated.stages import Stages, layout
 from nplearn.generated.surface import partial_mean, quantile_groups, range_near
 from nplearn.generated.triangular import (
     CONTROL,
-    GIVEN,
-    RESIDUAL,
     Solved,
     Triangle,
     TriangularFit,
@@ -71,45 +69,23 @@ class Backfitted(Separable):
 
     additive: AdditiveFit
     structure: AdditiveFit
-    automatic: bool
+    level: float  # as E e = 0, the mean of y less the first component
+    scale: Function  # from the control to the argument of its component
 
     @property
     def bandwidth(self) -> Bandwidth:
         both = join([self.structure.bandwidth, self.additive.bandwidth])
         return both.select([name for name in [*self.sample.names, CONTROL] if name in both.names])
 
-    @cached_property
-    def _level_and_tilt(self) -> tuple[float, float]:
-        """The line in x that, added to the component, leaves errors e of mean zero.
-
-        Its slope makes e uncorrelated with the instruments, as in two-stage least squares, so
-        that no smoothing bias is magnified by a modest instrument. A residual control need not
-        be independent of the instruments, so with one that holds only at a given control.
-        """
-        sample, triangle, control = self.sample, self.triangle, self.control
-        if not self.automatic:
-            return sample.mean(sample.y), 0.0
-        X, tilt = sample.X[:, triangle.arguments(sample)], 0.0
-        e = sample.y - self.structure.components[0].evaluate(X)
-        if not triangle.masses:
-            held = control.first.covariates
-            if triangle.control in (RESIDUAL, GIVEN):
-                held = held.extended(spline_basis(control.values, generous_size(len(sample))))
-            tilt = held.iv_slope(X[:, 0], e, control.first.instrument_index)
-        return sample.mean(e - tilt * X[:, 0]), tilt
-
     def surface(self, points: Array) -> Array:
-        level, tilt = self._level_and_tilt
-        return level + tilt * points[:, 0] + self.structure.components[0].evaluate(points)
+        return self.level + self.line(points) + self.structure.components[0].evaluate(points)
 
     def control_function(self, v: Array) -> Array:
-        return self.additive.components[CONTROL].evaluate(
-            self.control.scale(v) if self.automatic else v
-        )
+        return self.additive.components[CONTROL].evaluate(self.scale(v))
 
     def average_derivative(self) -> float:
         curve, part = self.structure.components[0], self.structure.model.parts[0]
-        return float(part.mean(curve.slopes(part.X)[:, 0]) + self._level_and_tilt[1])
+        return float(part.mean(curve.slopes(part.X)[:, 0]) + self.tilt)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +105,8 @@ class Integrated(Separable):
             v, q, _ = quantile_groups(self.sample, self.v, 40)
         else:
             v, q = self.v, self.sample.weights / len(self.sample)
-        return partial_mean(self.pilot, list(range(points.shape[1])), points, v[:, None], q)
+        kept = list(range(points.shape[1]))
+        return partial_mean(self.pilot, kept, points, v[:, None], q) + self.line(points)
 
     def control_function(self, v: Array) -> Array:
         X = self.pilot.sample.X
@@ -141,21 +118,31 @@ class Integrated(Separable):
         return g[: len(v)] - shares @ g[len(v) :]
 
     def average_derivative(self) -> float:
-        return self.mean_over_the_rows(self.pilot.slopes_at_the_rows(0))
+        return self.mean_over_the_rows(self.pilot.slopes_at_the_rows(0)) + self.tilt
 
 
 def solve(
     triangle: Triangle, method: str, degree: Any, sample: Sample, stages: Stages
 ) -> Separable:
     control, automatic = triangle.generate(sample, stages), stages.is_automatic("second")
+    scale = control.scale if automatic else np.asarray
     if method == "backfitting":
         structure, additive = additive_in_the_control(triangle, sample, control, degree, stages)
-        return Backfitted(sample, triangle, control, additive, structure, automatic)
+        errors, slope = sample.y, 0.0
+        if automatic:
+            X = sample.X[:, triangle.arguments(sample)]
+            errors = sample.y - structure.components[0].evaluate(X)
+            slope = tilt(triangle, sample, control, errors)
+        return Backfitted(
+            sample, triangle, control, additive, slope, structure, sample.mean(errors), scale
+        )
     columns, covariates = kernel_sample(triangle, sample, control, True, stages)
     # Averaging over V removes variance but not bias, so the pilot is undersmoothed.
     pilot = kernel_regression(columns, 1 + automatic if degree == "auto" else degree, 0.9, stages)
-    scale = control.scale if automatic else np.asarray
-    return Integrated(sample, triangle, control, covariates, pilot, scale(control.values), scale)
+    slope = kernel_tilt(triangle, sample, control, pilot, stages)
+    return Integrated(
+        sample, triangle, control, covariates, slope, pilot, scale(control.values), scale
+    )
 
 
 def _off_the_data(X: Array, ranks: Array, x: Array) -> Array:
@@ -183,7 +170,7 @@ class ControlFunctionFit(TriangularFit):
 
     @property
     def control_function(self) -> Curve:
-        """λ(v) = E[e | V = v], with mean zero. It is flat if x is exogenous."""
+        """λ(v) = E[e | V = v], of a residual or a rank. It is zero if x is exogenous."""
         return self.curves["control function"]
 
     @cached_property
@@ -199,7 +186,7 @@ class ControlFunctionFit(TriangularFit):
 
     @property
     def average_derivative(self) -> Any:
-        """The mean over the sample of the slope of μ in x."""
+        """The mean slope of μ in x, over the rows that are not at a point mass."""
         return self.estimates["average derivative"]
 
     def exogeneity_test(
@@ -252,6 +239,10 @@ def control_function(
     regression of Y on (X, W, V) is additive, and its part in (X, W) is μ. Irrelevant
     instruments are refused, and weak ones warn.
 
+    With automatic bandwidths, only the instruments' variation identifies μ: whatever the first
+    stage made of the covariates is held fixed. With many instruments each row is left out of its
+    own first stage. Numeric bandwidths give the plain two steps of the lecture.
+
     Parameters
     ----------
     x, y : array_like
@@ -265,21 +256,26 @@ def control_function(
         if a test finds the interaction at the 0.2% level.
     linear : names
         Continuous covariates or instruments that enter as straight lines.
-    control : {"residual", "rank"} or array_like
-        V as the first-stage residual; as the conditional rank of x, which allows the
-        spread of x to depend on Z; or known values, which gives the oracle. With automatic
-        bandwidths, backfitting smooths a rank in the units of the residual.
+    control : {"auto", "residual", "rank"} or array_like
+        V as the first-stage residual; as the conditional rank of x, which suits a skewed x or
+        one whose spread depends on Z; or known values, which gives the oracle. ``"auto"`` is the
+        residual if its distribution does not change with the first stage's fit, or if it
+        explains y clearly better than the rank, and at any numeric bandwidth. Otherwise it is
+        the rank. The summary says which. Rows at a point mass at either end of x have no known
+        rank, so they are used in the first stage only.
     method : {"backfitting", "integration"}
         Smooth backfitting, or marginal integration of a kernel regression over V.
     degree, bandwidth
         Of the second stage, as in :func:`smooth_backfitting`. Its columns are x, the
         smooth covariates (for integration, only the joint one) and ``"control"``.
     first_stage : {"auto", "additive", "kernel", "linear"}
-        ``"auto"`` is additive, unless it has up to three columns that clearly interact.
+        ``"auto"`` is additive, unless it has up to three columns, and an instrument clearly
+        interacts with another.
     first_bandwidth : "auto", float, sequence, mapping or Bandwidth
         For the instruments and then the covariates.
     draws, rng, n_jobs
-        Of the bootstrap behind the bands, as in :func:`bootstrap`.
+        Of the refits behind the bands, as in :func:`bootstrap`. Up to 100 clusters are left out
+        one at a time instead.
     weights, groups, missing
         As in :func:`smooth_backfitting`; they apply to every stage.
 

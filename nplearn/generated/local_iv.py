@@ -11,14 +11,14 @@ from nplearn.core.columns import linear_terms
 from nplearn.core.sample import Sample
 from nplearn.generated.arms import Arm, fit_arm
 from nplearn.generated.propensity import PROPENSITY, Participation, Propensity
+from nplearn.generated.reach import jumps
 from nplearn.generated.result import contributions
 from nplearn.generated.series_pilot import covariate_span, series_pilot
 from nplearn.generated.stages import Regression, Stages, layout
 from nplearn.generated.surface import quantile_groups
 from nplearn.smoothing.bandwidth import Bandwidth, join
 from nplearn.smoothing.local_fit import LocalFit
-
-V_GRID = np.linspace(0, 1, 101)
+from nplearn.smoothing.selection import STRAIGHT
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +75,17 @@ class Margins:
         )
 
     @cached_property
+    def _grid(self) -> Array:
+        """Even steps from 0 to 1, and more where the propensities crowd."""
+        return np.union1d(
+            np.linspace(0, 1, 101), np.quantile(self.generated, np.linspace(0, 1, 41))
+        )
+
+    @cached_property
     def _integrals(self) -> tuple[Array, Array]:
         """∫₀ᵛ of each group's curve on the grid, and each row's shift."""
-        table = np.nan_to_num(self.table(V_GRID, self.groups[0]))
-        steps = (table[:, 1:] + table[:, :-1]) / 2 * np.diff(V_GRID)
+        table = np.nan_to_num(self.table(self._grid, self.groups[0]))
+        steps = (table[:, 1:] + table[:, :-1]) / 2 * np.diff(self._grid)
         others = [j for j in self.sample.roles["covariates"] if self.sample.names[j] != self.joint]
         shifts = self.shift([self.sample.names[j] for j in others], self.sample.X[:, others])
         return np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0))), shifts
@@ -90,8 +97,8 @@ class Margins:
         gains = shifts * (high - low)
         for k, integral in enumerate(integrals):
             rows = group == k
-            gains[rows] += np.interp(high[rows], V_GRID, integral) - np.interp(
-                low[rows], V_GRID, integral
+            gains[rows] += np.interp(high[rows], self._grid, integral) - np.interp(
+                low[rows], self._grid, integral
             )
         return float(self.sample.mean(gains) / self.sample.mean(high - low))
 
@@ -146,6 +153,7 @@ def _automatic_outcome(
     others: Sample,
     joint: str | None,
     linear: tuple[str, ...],
+    straight: bool,
     stages: Stages,
 ) -> tuple[Array, Array, float]:
     """The same from the series pilot, after taking out a constant effect, which comes third.
@@ -164,7 +172,16 @@ def _automatic_outcome(
     Z = linear_terms(others.columns, others.X)[1]
     Z = Z - sample.mean(Z)
     pilot = series_pilot(
-        "second", rest, held, p, propensity.unmoved, stages, partners, Z, tuning=propensity.values
+        "second",
+        rest,
+        held,
+        p,
+        propensity.unmoved,
+        stages,
+        partners,
+        Z,
+        propensity.values,
+        straight,
     )
     return pilot.response, pilot.slopes, constant
 
@@ -191,19 +208,36 @@ def _smooth_for_the_slope(arguments: Sample, p: Array, degree: int, stages: Stag
     return outcome
 
 
+def _straight_in_the_propensity(arguments: Sample, stages: Stages) -> LocalFit:
+    """Local lines whose window, in the propensity, is so wide that they are one line."""
+    if isinstance(stages.bandwidth("second"), str):
+        h = stages.local("second", arguments, 1, plain=True).bandwidth
+        stages = stages.at("second", np.r_[STRAIGHT / h[0], np.ones(len(h) - 1)] * h)
+    outcome = stages.local("second", arguments, 1)
+    stages.twins["second"] = outcome.bandwidth
+    return outcome
+
+
 def local_iv(
     participation: Participation, joint: str | None, degree: int, sample: Sample, stages: Stages
 ) -> LocalIV:
     propensity, linear = participation.generate(sample, stages), participation.linear
     p = propensity.left_out
     others = sample.select([j for j in sample.roles["covariates"] if sample.names[j] != joint])
+    # After a leap only the mean of the MTE across it is identified, so we fit no shape.
+    leap = stages.choose("leap", lambda: jumps(sample, propensity) is not None)
     if stages.is_automatic("second"):
-        y, gains, constant = _automatic_outcome(sample, propensity, others, joint, linear, stages)
+        y, gains, constant = _automatic_outcome(
+            sample, propensity, others, joint, linear, leap, stages
+        )
     else:
         (y, gains), constant = _textbook_outcome(sample, p, others, joint, linear, stages), 0.0
     columns = sample.adding(p, PROPENSITY).explaining(y, sample.response)
     arguments = columns.select(columns.positions([PROPENSITY, joint] if joint else PROPENSITY))
-    outcome = _smooth_for_the_slope(arguments, propensity.values, degree, stages)
+    if leap and stages.is_automatic("second"):
+        outcome = _straight_in_the_propensity(arguments, stages)
+    else:
+        outcome = _smooth_for_the_slope(arguments, propensity.values, degree, stages)
     by_name = dict(zip(linear_terms(others.columns, others.X[:1])[0], gains, strict=True))
     return LocalIV(sample, propensity, outcome.bandwidth, joint, outcome, by_name, constant)
 

@@ -16,12 +16,11 @@ from nplearn.core.sample import Sample
 from nplearn.generated.ranks import from_normal_scores, normal_scores
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import additive_terms
-from nplearn.generated.second_stage import kernel_regression, kernel_sample
+from nplearn.generated.second_stage import kernel_regression, kernel_sample, kernel_tilt
 from nplearn.generated.stages import Stages
 from nplearn.generated.surface import longest_run, partial_mean, range_near
 from nplearn.generated.triangular import (
     REGRESSION_RANK,
-    Control,
     Solved,
     Triangle,
     TriangularFit,
@@ -40,7 +39,6 @@ class Nonseparable(Solved):
 
     pilot: LocalFit
     scale: Function  # from a rank to the pilot's last argument
-    tilt: float  # the slope of a line in x that is added to the pilot
     tolerance: float
 
     @property
@@ -51,17 +49,14 @@ class Nonseparable(Solved):
         """Σ q m(x, v) over the midpoints v."""
         kept = list(range(points.shape[1]))
         smooth = partial_mean(self.pilot, kept, points, self.scale(MIDPOINTS)[:, None], q)
-        return smooth + self._line(points) * q.sum(axis=-1)
-
-    def _line(self, points: Array) -> Array:
-        return self.tilt * (points[:, 0] - self.sample.mean(self.sample.X[:, 0]))
+        return smooth + self.line(points) * q.sum(axis=-1)
 
     def surface(self, points: Array) -> Array:
         return self._integral(points, np.full(len(MIDPOINTS), 1 / len(MIDPOINTS)))
 
     def regression(self, points: Array) -> Array:
         scaled = np.column_stack([points[:, :-1], self.scale(points[:, -1])])
-        return self.pilot.curve.evaluate(scaled) + self._line(points)
+        return self.pilot.curve.evaluate(scaled) + self.line(points)
 
     def average_derivative(self) -> float:
         return self.mean_over_the_rows(self.pilot.slopes_at_the_rows(0)) + self.tilt
@@ -110,20 +105,6 @@ class Nonseparable(Solved):
         return known + missing * least, known + missing * most
 
 
-def _tilt(triangle: Triangle, sample: Sample, control: Control, pilot: LocalFit) -> float:
-    """What the slope in x lacks, judged as two-stage least squares would judge it.
-
-    Take from y the fitted effect of the instruments' move in x. As the rank is independent of
-    the instruments, the rest must be uncorrelated with them.
-    """
-    if triangle.masses:
-        return 0.0
-    X = pilot.sample.X
-    unmoved = np.column_stack([control.unmoved.clip(*sample.limits[0]), X[:, 1:]])
-    rest = sample.y - (pilot.fitted - pilot.near(unmoved))
-    return control.first.covariates.iv_slope(X[:, 0], rest, control.first.instrument_index)
-
-
 def solve(
     triangle: Triangle, degree: int, tolerance: float, sample: Sample, stages: Stages
 ) -> Nonseparable:
@@ -132,10 +113,8 @@ def solve(
     # Averaging over V removes variance but not bias, so the pilot is undersmoothed.
     pilot = kernel_regression(columns, degree, 0.85, stages)
     scale = control.scale if stages.is_automatic("second") else np.asarray
-    tilt = (
-        _tilt(triangle, sample, control, pilot) if stages.is_automatic("first", "second") else 0.0
-    )
-    return Nonseparable(sample, triangle, control, covariates, pilot, scale, tilt, tolerance)
+    tilt = kernel_tilt(triangle, sample, control, pilot, stages)
+    return Nonseparable(sample, triangle, control, covariates, tilt, pilot, scale, tolerance)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -220,8 +199,10 @@ def nonseparable(
 
     The control is V = F(X | Z, W). We take it as the conditional rank of the first-stage
     residual, given (Z, W) if those are one or two columns and given the first-stage fit
-    otherwise. Tied residuals count half. Covariates other than the ``joint`` one shift Y
-    additively.
+    otherwise. With automatic bandwidths, if the residual's distribution changes with the fit,
+    distribution regression takes its place, and the safeguards of :func:`control_function`
+    apply. Ties count half. Covariates other than the ``joint`` one shift Y additively, and
+    common support is judged on how far the instruments alone move x.
 
     Parameters
     ----------

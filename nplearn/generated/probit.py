@@ -12,7 +12,7 @@ from nplearn.core.arrays import Array
 from nplearn.generated.stages import Stages
 
 LARGEST_INDEX = 4.0  # a probability within 0.00003 of 0 or 1 is as good as certain
-LARGEST_RESIDUAL = 8.0  # in standard deviations
+LONGEST_STEP = 10.0
 
 
 def _working_values(outcome: Array, index: Array) -> tuple[Array, Array]:
@@ -43,6 +43,11 @@ def working_model(model: Model, index: Array) -> tuple[Model, float]:
     """One step of scoring as a weighted regression, and the variance of its errors."""
     sample = model.sample
     step, information = _working_values(sample.y, index)
+    if model.terms:
+        # A very unlikely outcome asks for a step of thousands, which a smoother would follow
+        # where data are thin. A shorter step with more weight has the same solution.
+        damping = np.maximum(np.abs(step) / LONGEST_STEP, 1)
+        step, information = step / damping, information * damping
     weights = sample.weights * information
     working = replace(
         sample,
@@ -59,11 +64,6 @@ def _score(
     """Local scoring: refit the working regression until the probabilities settle."""
     for _ in range(steps):
         working, variance = working_model(model, index)
-        if isinstance(bandwidth, str) and model.terms:
-            # One very unlikely outcome must not be able to buy a tiny bandwidth.
-            limit = LARGEST_RESIDUAL * np.sqrt(variance / working.sample.weights)
-            y = np.clip(working.sample.y, index - limit, index + limit)
-            working = working.on(replace(working.sample, y=y))
         fit = fit_smoothly(working, bandwidth, variance=variance)
         change, index = (np.abs(special.ndtr(fit.fitted) - special.ndtr(index)).mean(), fit.fitted)
         if change < tolerance:

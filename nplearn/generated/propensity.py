@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from nplearn.additive.concurvity import refuse_exact
+from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.model import Model
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import IdentificationWarning, check_option, warn
@@ -31,7 +32,7 @@ class Propensity:
 
     first: FirstStage
     left_out: Array
-    noise: Array | float = 0.0  # the standard error that many instruments then give it
+    margin: Array | float = 0.0  # how much of an extreme value is then likely to be noise
 
     @property
     def values(self) -> Array:
@@ -92,11 +93,15 @@ class Participation:
     def generate(self, sample: Sample, stages: Stages) -> Propensity:
         """The first stage, and the propensity."""
         fit, p = self._fit(sample, stages)
-        D, index = sample.X[:, 0], _as_index(p)
+        D, index = sample.X[:, 0], fit.fitted if isinstance(fit, AdditiveFit) else _as_index(p)
         covariates = covariate_part(sample, fit, index)
         covariates = covariates + sample.mean(index - covariates)
+        moved, covariates = (
+            index - covariates,
+            covariates.clip(-2 * LARGEST_INDEX, 2 * LARGEST_INDEX),
+        )
         span = covariate_span(sample, self.linear, covariates)
-        first = FirstStage(fit, p, covariates, index - covariates, span)
+        first = FirstStage(fit, p, covariates, moved, span)
         if fit is None or not stages.is_automatic("first", "second"):
             return Propensity(first, p)
         if not (share := own_share(sample, fit)).any():
@@ -104,9 +109,12 @@ class Participation:
         # The first stage's noise would flatten any curve in the propensity. Once each row is
         # left out, a probit on the two parts shrinks the instruments' part by just enough.
         left_out = np.clip(p - share * (D - p), np.minimum(p, 0.01), np.maximum(p, 0.99))
-        B = np.column_stack([np.ones(len(p)), covariates, _as_index(left_out) - covariates])
+        moved = moved + _as_index(left_out) - _as_index(p)
+        B = np.column_stack([np.ones(len(p)), covariates, moved])
         slopes = linear_probit(B, D, sample.weights, np.array([0.0, 1.0, 1.0]))[0]
-        return Propensity(first, special.ndtr(B @ slopes), np.sqrt(share * p * (1 - p)))
+        # The extremes of twenty or more estimates overshoot by about 1.5 standard errors.
+        margin = 1.5 * min(share.sum() / 20, 1) * np.sqrt(share * p * (1 - p))
+        return Propensity(first, special.ndtr(B @ slopes), margin)
 
 
 def _uninformative(sample: Sample, role: str) -> tuple[Array, str] | None:

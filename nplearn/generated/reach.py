@@ -6,7 +6,6 @@ from nplearn.core.arrays import Array
 from nplearn.core.sample import Sample
 from nplearn.generated.propensity import Propensity
 
-NOISE_MARGIN = 1.5  # in standard errors
 WIDEST_GAP = 0.15  # across a wider step in the propensity, the MTE has no identified shape
 
 
@@ -29,8 +28,7 @@ def reach(
         return float(values[order[np.searchsorted(counts[order].cumsum(), cut)]])
 
     low, high = (
-        sign * least((sign * propensity.left_out + NOISE_MARGIN * propensity.noise)[rows])
-        for sign in (1, -1)
+        sign * least((sign * propensity.left_out + propensity.margin)[rows]) for sign in (1, -1)
     )
     return 0.0 if low <= tolerance else low, 1.0 if high >= 1 - tolerance else high
 
@@ -52,4 +50,6 @@ def jumps(sample: Sample, propensity: Propensity) -> Array | None:
     parts = np.bincount(value, propensity.first.instrument_index) / np.bincount(value)
     reached = propensity.at(np.sort(parts))
     steps = np.diff(reached)
-    return reached[:, [0, -1]] if steps[steps <= WIDEST_GAP].sum() < steps.sum() / 4 else None
+    # Where treatment is rare, a step can be short and still cross most of the propensities.
+    gradual = min(WIDEST_GAP, np.ptp(np.quantile(propensity.values, [0.05, 0.95])) / 3)
+    return reached[:, [0, -1]] if steps[steps <= gradual].sum() < steps.sum() / 4 else None

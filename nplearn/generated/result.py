@@ -27,8 +27,8 @@ from nplearn.smoothing.local_fit import LocalFit
 class GeneratedFit:
     """A model with a generated covariate.
 
-    Bands and standard errors include the first stage. They come from a bootstrap that
-    runs when one of them is first needed, as by ``summary()`` or ``plot()``.
+    Bands and standard errors include the first stage. They come from refits that
+    run when one of them is first needed, as by ``summary()`` or ``plot()``.
     """
 
     title: str

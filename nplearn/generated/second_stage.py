@@ -16,7 +16,7 @@ from nplearn.core.splines import spline_basis
 from nplearn.generated.result import contributions
 from nplearn.generated.series_pilot import covariate_span, generous_size, products, series_pilot
 from nplearn.generated.stages import Stages, layout
-from nplearn.generated.triangular import CONTROL, Control, Triangle
+from nplearn.generated.triangular import CONTROL, GIVEN, RESIDUAL, Control, Triangle
 from nplearn.smoothing.local_fit import LocalFit
 
 NOISY = 1.5  # a variance up to this many times the median one costs a row no weight
@@ -62,6 +62,33 @@ def additive_in_the_control(
     # The user's bandwidths, if they came from an automatic fit, cover these columns too.
     stages = stages.at("covariates", stages.given["second"])
     return structural, _explain_the_rest(triangle, columns, rest, sample, stages, degree)
+
+
+def tilt(triangle: Triangle, sample: Sample, control: Control, errors: Array) -> float:
+    """What a fit's slope in x lacks, judged as two-stage least squares would judge it.
+
+    ``errors`` are y less the fitted effect of x, and should be uncorrelated with the
+    instruments. Imposing that stops a modest instrument from magnifying a little smoothing
+    bias, or a small flaw in the estimated ranks. A residual need not be independent of the
+    instruments, so with that control it holds only at a given residual. With a point mass we do
+    without it, as the fit would have to say what happens at the mass.
+    """
+    if triangle.masses:
+        return 0.0
+    held = control.first.covariates
+    if triangle.control in (RESIDUAL, GIVEN):
+        held = held.extended(spline_basis(control.values, generous_size(len(sample))))
+    return held.iv_slope(sample.X[:, 0], errors, control.first.instrument_index)
+
+
+def kernel_tilt(
+    triangle: Triangle, sample: Sample, control: Control, pilot: LocalFit, stages: Stages
+) -> float:
+    """The same for a kernel regression, in which x's effect is that of the instruments' move."""
+    if triangle.masses or not stages.is_automatic("second"):
+        return 0.0
+    unmoved = np.column_stack([control.unmoved.clip(*sample.limits[0]), pilot.sample.X[:, 1:]])
+    return tilt(triangle, sample, control, sample.y - (pilot.fitted - pilot.near(unmoved)))
 
 
 def _precision(columns: Sample) -> Array:

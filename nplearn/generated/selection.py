@@ -137,7 +137,9 @@ def sample_selection(
 
     The model is that of Das, Newey and Vella (2003): the selection bias is an unknown
     function of the probability of selection. We add that the regression is additive in the
-    columns of X, and fit it by smooth backfitting.
+    columns of X, and fit it by smooth backfitting. With automatic bandwidths only the
+    instruments' variation identifies λ, and with several columns each selected row is weighted
+    by the inverse of its chance of selection given X. A level with no selected row is left out.
 
     Parameters
     ----------

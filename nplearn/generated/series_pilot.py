@@ -113,6 +113,7 @@ def series_pilot(
     partners: Sequence[Array] = (),
     multipliers: Array | None = None,
     tuning: Array | None = None,
+    straight: bool = False,
 ) -> SeriesPilot:
     """Fit y to a spline in x, as large as the data ask for; the twin gets two more terms.
 
@@ -120,10 +121,13 @@ def series_pilot(
     fixed at that value, so all that identifies it is the change that the instruments make.
     The spline interacts freely with each of ``partners``, whose own effects count as part of
     the target's. The slope in x may also depend linearly on the columns of ``multipliers``.
-    If the size is to be chosen on other values than x, they are ``tuning``.
+    If the size is to be chosen on other values than x, they are ``tuning``. With
+    ``straight`` the spline is only a line.
     """
     n, tuning = len(sample), x if tuning is None else tuning
-    splines = Splines.suiting(tuning, min(generous_size(n) + 7, max(n // 20, 3)))
+    splines = Splines.suiting(
+        tuning, min(generous_size(n) + 7, max(n // 20, 3)), first=1 if straight else None
+    )
     others = [spline_basis(z, generous_size(n)) for z in partners]
     multipliers = np.empty((n, 0)) if multipliers is None else multipliers
 

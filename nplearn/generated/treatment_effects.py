@@ -92,7 +92,7 @@ class TreatmentFit(GeneratedFit):
 
     @property
     def ate_on_support(self) -> Estimate:
-        """The mean of the MTE over its support."""
+        """The mean of the MTE over its support; after a leap, the effect on the compliers."""
         return self.estimates["ATE on support"].announced()
 
     def late(self, low: float, high: float) -> Estimate:
@@ -140,7 +140,7 @@ class TreatmentFit(GeneratedFit):
         """Test that the MTE does not depend on v, as when no one selects on their own gain.
 
         A Wald test that its linear and quadratic trends over the central 90% of the
-        propensities are zero, with the covariance of the bootstrap.
+        propensities are zero, with the covariance of the refits.
         """
         low, high = np.clip(
             np.quantile(self.refits.solved.generated, [0.05, 0.95]), *self.mte.support
@@ -210,6 +210,11 @@ def marginal_treatment_effect(
 
     A person is treated if a uniform resistance V is at most the propensity P. The MTE at
     v is the mean of Y₁ - Y₀ among those with V = v, and equals +∂E[Y | P = v]/∂v.
+
+    With automatic bandwidths, only the instruments' variation in P identifies it. A level of a
+    covariate with fewer than two treated or untreated rows, or in which the instruments do not
+    vary, is left out with a warning. If the instruments move each propensity only by a leap, as
+    a binary offer does, the MTE is NaN and ``ate_on_support`` is the effect on the compliers.
 
     Parameters
     ----------

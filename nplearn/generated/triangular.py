@@ -215,6 +215,7 @@ class Solved:
     triangle: Triangle
     control: Control
     additive: AdditiveFit | None  # holds the terms of the covariates
+    tilt: float  # the slope of a line in x that is added to the smoother's estimate
 
     @property
     def first(self) -> Regression | None:
@@ -223,6 +224,9 @@ class Solved:
     @property
     def generated(self) -> Array:
         return self.control.values
+
+    def line(self, points: Array) -> Array:
+        return self.tilt * (points[:, 0] - self.sample.mean(self.sample.X[:, 0]))
 
     def mean_over_the_rows(self, values: Array) -> float:
         """The mean of values that are given for the rows off any mass."""

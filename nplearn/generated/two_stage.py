@@ -326,7 +326,9 @@ def two_stage(
     """Regress y on R = E[T | S], which a first stage must estimate.
 
     This is the real estimator of the review by Mammen, Rothe and Schienle: a local
-    polynomial regression on the fitted covariate.
+    polynomial regression on the fitted covariate. With automatic bandwidths, any covariates'
+    additive effects are fitted first, and a line is added that gives the curve the slope that the
+    instruments alone imply, with each row left out of its own first stage.
 
     Parameters
     ----------
