@@ -11,6 +11,7 @@ from nplearn.additive.tables import Tables
 from nplearn.additive.unbinning import binning_noise, unbin
 from nplearn.core.arrays import Array
 from nplearn.core.cautions import check_option
+from nplearn.core.clocks import clocks
 from nplearn.core.sample import Sample
 from nplearn.core.serial import serial_errors
 from nplearn.smoothing.binning import Cells, coarse_cells, even_scales, fine_cells, resolving_cells
@@ -96,6 +97,7 @@ def _choose(
     ]
     smoothers = [chooser.first_guess for chooser in choosers]
     (y, sums), process = tables.centred, None
+    timed = not variance and bool(clocks(sample))
     for round_ in range(ROUNDS):
         equations = Equations(tables, list(map(make_operator, smoothers, supports)))
         solved = equations.solve(sums)
@@ -108,7 +110,7 @@ def _choose(
         values = solved.values
         # With very many rows, the early rounds need only clear the way for the last.
         rough = n > MANY_ROWS and round_ < ROUNDS - 1 and sample.groups is None
-        if not variance:
+        if timed:
             process = serial_errors(sample, partial(_with_own_term, tables, y, values))
         if round_ != 1 or process or sample.groups is not None:
             judged = process or sample.groups is not None or not (variance or rough)

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from nplearn.additive.fit import AdditiveFit
 from nplearn.core.arrays import Array
 from nplearn.core.curve import Curve
+from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
 from nplearn.generated.propensity import PROPENSITY, Propensity
 from nplearn.generated.result import contributions
-from nplearn.generated.series_pilot import covariate_span, series_pilot
+from nplearn.generated.series_pilot import additive_columns, covariate_span, series_pilot
 from nplearn.generated.stages import Stages, layout
 from nplearn.generated.surface import quantile_groups
 from nplearn.smoothing.bandwidth import Bandwidth, join
@@ -52,6 +54,35 @@ class Arm:
         return contributions(self.covariates, names, X)
 
 
+def _mills_ratio(chance: Array) -> Array:
+    """Minus the mean of a standard normal variable over this share of its lowest values."""
+    chance = chance.clip(1e-4, 1)
+    return np.exp(-(special.ndtri(chance) ** 2) / 2) / np.sqrt(2 * np.pi) / chance
+
+
+def _for_everyone(
+    sample: Sample,
+    choice: int,
+    propensity: Propensity,
+    linear: tuple[str, ...],
+    arm: Sample,
+) -> Sample:
+    """The arm's rows, adjusted so that an additive fit to them holds for the whole population.
+
+    If m is not quite additive, the additive function nearest to it depends on who is in the
+    sample. Weighting by the inverse chance of being there undoes that, but for the rarest rows.
+    For their sake we also take out a bend along the index that decides who is there.
+    """
+    rows, first = sample.X[:, 0] == choice, propensity.first
+    parts, shares, _ = quantile_groups(sample, first.instrument_index, 10)
+    chance = propensity.at(parts)[rows] @ shares
+    arm = arm.reweighted(1 / np.maximum(chance if choice else 1 - chance, RAREST))
+    additive = Span.of(sample.weights, *additive_columns(sample, "covariates", linear).values())
+    bend = additive.beyond(first.covariate_index**2)[rows]
+    slope = Span.of(arm.weights, additive.Q[rows]).coefficients(bend, arm.y)
+    return arm.explaining(arm.y - bend @ slope, arm.response)
+
+
 def fit_arm(
     sample: Sample,
     choice: int,
@@ -72,15 +103,13 @@ def fit_arm(
         return Arm(fit, fit)
 
     held = covariate_span(chosen, linear, propensity.first.covariate_index[rows])
-    y = series_pilot(stage, chosen, held, p, propensity.unmoved[rows], stages).response
-    own = chosen.select([]).adding(p, PROPENSITY).explaining(y, sample.response)
+    # Whatever k misses goes into m. On this scale a straight line is Heckman's correction.
+    ratio, unmoved = (_mills_ratio(q if choice else 1 - q) for q in (p, propensity.unmoved[rows]))
+    pilot = series_pilot(stage, chosen, held, ratio, unmoved, stages)
+    own = chosen.select([]).adding(p, PROPENSITY).explaining(pilot.response, sample.response)
     selection = stages.additive(stage, layout(own, ()), degree)
-    rest = chosen.y - selection.components[0].evaluate(p[:, None])
+    rest = chosen.y - pilot.effect
     covariates = covariates.explaining(rest, sample.response)
     if len(covariates.columns) > 1:
-        # If m is not quite additive, its nearest additive function depends on who is in the
-        # sample. Weighting by the inverse chance of being there gives the whole population's.
-        parts, shares, _ = quantile_groups(sample, propensity.first.instrument_index, 10)
-        chance = propensity.at(parts)[rows] @ shares
-        covariates = covariates.reweighted(1 / np.maximum(chance if choice else 1 - chance, RAREST))
+        covariates = _for_everyone(sample, choice, propensity, linear, covariates)
     return Arm(stages.additive(f"{stage} m", layout(covariates, linear), degree), selection)

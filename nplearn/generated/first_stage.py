@@ -56,10 +56,13 @@ def covariate_part(sample: Sample, fit: Regression | None, fitted: Array) -> Arr
     return W @ instruments.coefficients(W, fitted)
 
 
-def from_given(sample: Sample, given: Array, latent: Array, linear: tuple[str, ...]) -> FirstStage:
-    """The stage behind a covariate that the user generated, from what it would have fitted."""
-    index = covariate_part(sample, None, latent)
-    return FirstStage(None, given, index, latent - index, covariate_span(sample, linear, index))
+def from_given(sample: Sample, control: Array, linear: tuple[str, ...]) -> FirstStage:
+    """The stage behind a control that the user gave: a series regression of x stands for it."""
+    x = sample.X[:, 0]
+    index = covariate_part(sample, None, x)
+    instruments = Span.of(sample.weights, *additive_columns(sample, "instruments", linear).values())
+    part = x - index - instruments.residuals(x - index)
+    return FirstStage(None, control, index, part, covariate_span(sample, linear, index))
 
 
 def _instrument_leverage(sample: Sample, fit: Regression) -> Array:

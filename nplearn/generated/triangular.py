@@ -70,7 +70,7 @@ class Triangle:
         if self.control in (GIVEN, GIVEN_RANK):
             v = sample.X[:, sample.roles["given"][0]]
             scale: Function = normal if self.control == GIVEN_RANK else np.asarray
-            first = from_given(sample, v, x, self.linear)
+            first = from_given(sample, v, self.linear)
             unmoved = x - Span.of(sample.weights, first.covariate_index, scale(v)).residuals(x)
             return Control(first, v, unmoved, scale)
         model = self.first_model(sample)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from nplearn.core.arrays import Array, chunks
+from nplearn.core.arrays import Array, Function, chunks
+from nplearn.core.noise import Noise, Sandwich
 from nplearn.core.sample import Sample
 from nplearn.smoothing.scales import Scale, even_scale
 from nplearn.smoothing.window import Window
@@ -54,6 +55,13 @@ class Cells:
         """The (n, B) matrix with a one where an observation is in a cell."""
         n = len(self.index)
         return sparse.csr_array((np.ones(n), self.index, np.arange(n + 1)), (n, len(self)))
+
+    def sandwich(self, noise: Noise) -> Function:
+        """A function from weights on the cells' sums to a root of their covariance."""
+        if noise.is_independent:
+            squares = (noise.sample.weights * noise.errors) ** 2
+            return Sandwich(sparse.diags_array(self.sums(squares)))
+        return noise.sandwich(self.indicator())
 
 
 def _totals(index: Array, values: Array | None, size: int, less: float = 0.0) -> Array:

@@ -82,7 +82,7 @@ def _spread(sample: Sample, kernels: _Kernels, points: Array) -> Spread:
         shares = np.bincount(sample.groups, sample.weights) / n
         errors = ((1 - 1 / len(shares)) / (1 - shares))[sample.groups]
     noise = Noise(sample, errors / n)
-    return noise.spread(centre, noise.sandwich(cells.indicator())(K - centre[:, None]))
+    return noise.spread(centre, cells.sandwich(noise)(K - centre[:, None]))
 
 
 def _negative_log_likelihood(cells: Cells, window: Window) -> float:

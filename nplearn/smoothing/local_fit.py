@@ -205,7 +205,7 @@ class LocalFit:
 
     @cached_property
     def _sandwich(self) -> Function:
-        return self.noise.sandwich(self.smoother.cells.indicator())
+        return self.smoother.cells.sandwich(self.noise)
 
     def _spread(self, points: Array) -> Spread:
         rows = self.smoother.less_biased().rows(points)

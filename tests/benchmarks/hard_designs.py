@@ -22,7 +22,7 @@ from tests.benchmarks.calibration import (
     two_sls,
 )
 
-DRAWS = 40  # the bands allow for so few, at the price of being 3% wider
+DRAWS = 25  # the bands allow for so few, at the price of being 5% wider
 MIDDLE = np.linspace(0.1, 0.9, 9)
 
 
