@@ -138,7 +138,8 @@ def test_a_band_is_the_sandwich_of_the_twins_weights():
     )
     assert_allclose(np.mean(curve.components[0].band(at), axis=0), weights @ Y[:60], atol=1e-9)
     assert_allclose(
-        curve.components[0].std_error(at), np.linalg.norm(weights * curve.solution.errors, axis=1)
+        curve.components[0].std_error(at),
+        np.linalg.norm(weights * curve.solution.noise.errors, axis=1),
     )
 
 

@@ -1,4 +1,4 @@
-"""Bias, error and coverage on designs that are calibrated to real data, beside a parametric rival."""
+"""Bias, error and coverage on designs calibrated to real data, beside a parametric rival."""
 
 import warnings
 from functools import partial
@@ -89,7 +89,7 @@ TUNED_ON = {
         market(), ["volume"], curved
     ),
 }
-# These were first run after the defaults had been settled.
+# These simulations played no part in choosing the defaults.
 HELD_BACK = {
     ("control_function", "wage2", "a mass at the top; a skewed instrument"): lambda curved: (
         control_function(
@@ -133,7 +133,7 @@ FIELDS = "error", "covered", "width", "rival error", "rival covered", "curve cov
 
 
 def measure(trial, rng):
-    """One replication. A sample whose instruments are refused, or that identifies nothing, is NaN."""
+    """One replication; NaN if its instruments are refused, or it identifies nothing."""
     with warnings.catch_warnings():
         # Weak instruments and levels left out are part of these designs.
         warnings.simplefilter("ignore", npl.NplearnWarning)

@@ -59,13 +59,14 @@ def test_many_failures_stop_the_run():
         npl.bootstrap(failing(0.5), 400)
 
 
-def test_a_rare_dummy_under_resampling_is_named():
+def test_a_level_with_one_row_keeps_every_band_and_gets_an_honest_error():
     d = designs.control_function(300).data
     fit = npl.control_function(
         d.x, d.y, instruments=d.z, covariates={"rare": d.index == 0}, draws=40
     )
-    with pytest.raises(RuntimeError, match="'rare' is constant"):
-        fit.summary()
+    assert np.isfinite(fit.summary().to_frame()).all(axis=None)
+    # The coefficient is one row's error, whose standard deviation is at least ½.
+    assert 0.45 < fit.coefficients["rare"].std_error < 1.5
 
 
 @pytest.mark.parametrize(

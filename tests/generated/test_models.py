@@ -343,9 +343,16 @@ def test_a_rank_control_does_not_lean_towards_least_squares():
     assert abs(course.monte_carlo(gap, 10).mean()) < 0.06
 
 
-def test_the_bootstrap_of_few_clusters_gives_the_standard_error_of_their_mean():
+def test_refits_without_each_cluster_give_the_standard_error_of_their_mean():
     y = np.random.default_rng(0).normal(size=(5, 10))
     sample = read_sample({"X": np.arange(50.0)}, y.ravel(), groups=np.arange(50) // 10)
-    refits = Refits(lambda rows, stages: rows.y.mean(), sample, Stages(), 2_000, 0, None)
+    refits = Refits(lambda rows, stages: rows.mean(rows.y), sample, Stages(), 20, 0, None)
     expected = y.mean(axis=1).std(ddof=1) / 5**0.5
-    assert_allclose(refits.estimate(float, "mean").std_error, expected, rtol=0.04)
+    assert_allclose(refits.estimate(float, "mean").std_error, expected, rtol=1e-5)
+
+
+def test_random_weights_give_the_standard_error_of_a_mean():
+    y = np.random.default_rng(0).normal(size=400)
+    sample = read_sample({"X": np.arange(400.0) ** 2}, y)
+    refits = Refits(lambda rows, stages: rows.mean(rows.y), sample, Stages(), 2_000, 0, None)
+    assert_allclose(refits.estimate(float, "mean").std_error, y.std() / 20, rtol=0.04)
