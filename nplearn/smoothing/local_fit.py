@@ -156,7 +156,8 @@ class LocalFit:
         offsets = smoother.window.place(X) - smoother.window.place(sites.nodes)[sites.index]
         u = offsets[:, smoother.window.continuous] / smoother.units
         z = weighted_monomials(np.ones(len(X)), list(u.T), self.degree)
-        return self.level + sum(theta[:, p] * z[e] for p, e in enumerate(smoother.basis))
+        terms = (theta[:, p] * z[e] for p, e in enumerate(smoother.basis))
+        return sum(terms, np.full(len(X), self.level))
 
     def curve_slope(self, points: Array, j: int) -> Array:
         """The derivative of the fitted curve along column j.

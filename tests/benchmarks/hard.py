@@ -159,10 +159,11 @@ def measure(trial, rng):
     return dict(zip(FIELDS, values, strict=True))
 
 
-def row(key, curved, replications=REPLICATIONS, rng=0):
+def row(key, curved, replications=REPLICATIONS):
     """Bias and error are in standard deviations of our estimate, so that rows compare."""
-    runs = course.monte_carlo(partial(measure, DESIGNS[key](curved)), replications, rng=rng)
-    runs = runs.astype(float)
+    experiment = partial(measure, DESIGNS[key](curved))
+    # The two truths have their own random streams, so that each is a check on the other.
+    runs = course.monte_carlo(experiment, replications, rng=int(curved)).astype(float)
     means, spread = runs.mean(), runs["error"].std()
     return dict(zip(("model", "data", "difficulty"), key, strict=True)) | {
         "held back": key in HELD_BACK,
