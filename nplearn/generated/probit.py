@@ -1,4 +1,4 @@
-"""Probit regressions, by Fisher scoring: on given columns, or with an additive index."""
+"""Probit regressions: on given columns, or by local scoring with an additive index."""
 
 from dataclasses import replace
 
@@ -15,24 +15,19 @@ LARGEST_INDEX = 4.0  # a probability within 0.00003 of 0 or 1 is as good as cert
 LONGEST_STEP = 10.0
 
 
-def _working_values(outcome: Array, index: Array) -> tuple[Array, Array]:
-    """The response and the weights of the regression that makes one step of scoring."""
-    near = np.clip(index, -LARGEST_INDEX, LARGEST_INDEX)
-    p, density = special.ndtr(near), np.exp(-(near**2) / 2) / np.sqrt(2 * np.pi)
-    return (outcome - p) / density, density**2 / (p * (1 - p))
-
-
 def linear_probit(B: Array, outcome: Array, weights: Array, start: Array) -> tuple[Array, Array]:
     """The coefficients, and their covariance, of columns B of about unit size.
 
     A slight ridge keeps them finite if some combination predicts the outcome perfectly.
+    The steps are Newton's. Scoring gives a very unlikely outcome almost no weight, so with a
+    long-tailed column it can overshoot back and forth for ever.
     """
-    coefficients, ridge = start, 1e-3 * np.eye(B.shape[1])
+    coefficients, ridge, sign = start, 1e-3 * np.eye(B.shape[1]), 2.0 * outcome - 1
     for _ in range(30):
-        step, information = _working_values(outcome, B @ coefficients)
-        weighted = B.T * (weights * information)
-        covariance = np.linalg.inv(weighted @ B + ridge)
-        change = covariance @ (weighted @ step - ridge @ coefficients)
+        agreement = sign * (B @ coefficients)
+        mills = np.sqrt(2 / np.pi) / special.erfcx(-agreement / np.sqrt(2))  # φ / Φ
+        covariance = np.linalg.inv((B.T * (weights * mills * (mills + agreement))) @ B + ridge)
+        change = covariance @ (B.T @ (weights * sign * mills) - ridge @ coefficients)
         coefficients = coefficients + change / max(1, np.abs(change).max())
         if np.abs(change).max() < 0.02:  # the next step would be about the square of this
             break
@@ -42,7 +37,9 @@ def linear_probit(B: Array, outcome: Array, weights: Array, start: Array) -> tup
 def working_model(model: Model, index: Array) -> tuple[Model, float]:
     """One step of scoring as a weighted regression, and the variance of its errors."""
     sample = model.sample
-    step, information = _working_values(sample.y, index)
+    near = np.clip(index, -LARGEST_INDEX, LARGEST_INDEX)
+    p, density = special.ndtr(near), np.exp(-(near**2) / 2) / np.sqrt(2 * np.pi)
+    step, information = (sample.y - p) / density, density**2 / (p * (1 - p))
     if model.terms:
         # A very unlikely outcome asks for a step of thousands, which a smoother would follow
         # where data are thin. A shorter step with more weight has the same solution.
@@ -51,7 +48,7 @@ def working_model(model: Model, index: Array) -> tuple[Model, float]:
     weights = sample.weights * information
     working = replace(
         sample,
-        y=np.clip(index, -LARGEST_INDEX, LARGEST_INDEX) + step,
+        y=near + step,
         weights=weights / weights.mean(),
         response=f"probit index of {sample.response}",
     )

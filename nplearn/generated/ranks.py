@@ -18,6 +18,7 @@ from nplearn.smoothing.distribution import fit_distribution, mid_ranks
 KNOTS = 11
 THRESHOLDS = 15
 FEWEST_BEYOND = 15  # rows on each side of a threshold
+SLOPE_SPREAD = 0.4  # how much a slope on a column of unit size may vary between thresholds
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +100,21 @@ def _probits(sample: Sample, B: Array, thresholds: Array) -> tuple[Array, Array]
     return coefficients, covariances
 
 
+def _steadied(coefficients: Array, covariances: Array) -> tuple[Array, Array]:
+    """The probits, with each vague slope drawn towards its mean over the thresholds.
+
+    At an outer threshold, a region of the data may have no row beyond it. The probit's index
+    there runs off to infinity, and would give wild ranks to the rows that lie next to it.
+    This is the posterior under a normal prior, which leaves a well measured slope as it is.
+    """
+    precisions = np.linalg.inv(covariances[:, 1:, 1:])
+    slopes = coefficients[:, 1:, None]
+    mean = np.linalg.solve(precisions.sum(axis=0), (precisions @ slopes).sum(axis=0))
+    prior = np.diag((SLOPE_SPREAD * np.maximum(np.abs(mean[:, 0]), 1)) ** 2)
+    gain = covariances[:, :, 1:] @ np.linalg.inv(covariances[:, 1:, 1:] + prior)
+    return coefficients + (gain @ (mean - slopes))[..., 0], covariances - gain @ covariances[:, 1:]
+
+
 def _common_slope(coefficients: Array, covariances: Array) -> tuple[Array, float]:
     """The coefficients if the instruments have one slope at every threshold, and the mean χ²."""
     slopes, variances = coefficients[:, 1], covariances[:, 1, 1]
@@ -147,7 +163,7 @@ def rank_by_regression(sample: Sample, first: FirstStage, stages: Stages) -> tup
     shape = stages.choose("probits", lambda: _shape(sample, straight, curved, thresholds))
     bends = shape == "curved"
     B = curved if bends else straight
-    fits = _probits(sample, B, thresholds)
+    fits = _steadied(*_probits(sample, B, thresholds))
     coefficients = (_common_slope(*fits)[0] if shape == "common" else fits[0]).T
     # Separate probits can cross, and sorting makes each row's a distribution function again.
     indices = np.sort(B @ coefficients, axis=1)

@@ -1,0 +1,35 @@
+"""The conditional rank by distribution regression, and the probits behind it."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from scipy import optimize, special, stats
+
+import nplearn as npl
+from nplearn.generated.probit import linear_probit
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_probit_on_long_tailed_columns_reaches_the_maximum_likelihood(seed):
+    rng = np.random.default_rng(seed)
+    B = sm.add_constant(rng.standard_t(2, size=(1000, 3)))
+    # A few outcomes go against the index, however extreme it is.
+    outcome = rng.random(1000) < 0.02 + 0.96 * special.ndtr(B @ [0.5, 1, -1, 0])
+
+    def loss(b):
+        return -special.log_ndtr(np.where(outcome, 1, -1) * (B @ b)).sum()
+
+    coefficients, _ = linear_probit(B, outcome, np.ones(1000), np.zeros(4))
+    assert_allclose(coefficients, optimize.minimize(loss, np.zeros(4)).x, atol=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ranks_stay_sound_where_an_outer_threshold_is_never_crossed(seed):
+    z, w, v = np.random.default_rng(seed).normal(size=(3, 500))
+    x = np.exp(z + w + 0.3 * v)
+    fit = npl.control_function(x, x + v, instruments=z, covariates=w, control="rank")
+    # The yardstick knows that x's normal score is linear in z and w.
+    linear = sm.OLS(special.ndtri(stats.rankdata(x) / 501), sm.add_constant(np.c_[z, w])).fit()
+    ours, yardstick = (stats.spearmanr(found, v)[0] for found in (fit.generated, linear.resid))
+    assert ours > yardstick - 0.03
