@@ -26,7 +26,18 @@ def notebooks(material: Path = MATERIAL) -> dict[str, bytes]:
     """The lectures, sheets and solutions, by their path within the course."""
     patterns = "lectures/*.md", "exercises/*.md", "exercises/solutions/*.md"
     paths = sorted(path for pattern in patterns for path in material.glob(pattern))
-    return {path.relative_to(material).as_posix(): path.read_bytes() for path in paths}
+    # Reading them as text gives the same bytes from a checkout with Windows line ends.
+    return {
+        path.relative_to(material).as_posix(): path.read_text("utf-8").encode() for path in paths
+    }
+
+
+def _is_current(content: bytes, recorded: str | None, target: Path) -> bool:
+    """Whether the folder was given this version of a file, with either kind of line end."""
+    forms = content, content.replace(b"\n", b"\r\n")
+    return recorded in [hashlib.sha256(form).hexdigest() for form in forms] or (
+        target.is_file() and target.read_bytes() in forms
+    )
 
 
 def deliver(files: dict[str, bytes], folder: Path) -> Report:
@@ -50,9 +61,7 @@ def deliver(files: dict[str, bytes], folder: Path) -> Report:
             with target.open("xb") as file:
                 file.write(content)
             report.written.append(name)
-        elif stored["files"].get(name) != version and not (
-            target.is_file() and target.read_bytes() == content
-        ):
+        elif not _is_current(content, stored["files"].get(name), target):
             report.newer.append(name)
             continue
         stored["files"][name] = version

@@ -6,7 +6,7 @@ import nbformat
 import pytest
 
 from nplearn.course.cli import main
-from nplearn.course.handouts import RECORD, deliver
+from nplearn.course.handouts import RECORD, deliver, notebooks
 
 FIRST = {"lectures/a.md": b"one", "lectures/b.md": b"one"}
 
@@ -28,6 +28,17 @@ def test_a_newer_version_is_announced_until_it_is_taken(tmp_path):
     old.rename(tmp_path / "old.md")
     assert deliver(second, tmp_path).written == ["lectures/a.md"]
     assert deliver(second, tmp_path).newer == []
+
+
+def test_windows_line_ends_do_not_make_a_notebook_new(tmp_path):
+    (source := tmp_path / "checkout" / "lectures").mkdir(parents=True)
+    (source / "a.md").write_bytes(b"one\r\ntwo\r\n")
+    files = notebooks(source.parent)
+    assert files == {"lectures/a.md": b"one\ntwo\n"}
+    # A folder may have been given the other line ends, and been edited since.
+    deliver({"lectures/a.md": b"one\r\ntwo\r\n"}, tmp_path)
+    (tmp_path / "lectures/a.md").write_text("mine")
+    assert deliver(files, tmp_path).newer == []
 
 
 def test_a_record_in_format_1_is_read(tmp_path):
