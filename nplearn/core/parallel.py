@@ -1,8 +1,6 @@
 """Repeat a task, with results that do not depend on the number of workers."""
 
-import warnings
 from collections.abc import Callable
-from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,6 +8,7 @@ import numpy as np
 
 from nplearn.core.arrays import Seed, progress_bar
 from nplearn.core.cautions import check_count
+from nplearn.core.recording import TASK_SETTINGS, recorded_warnings
 
 BATCH = 10  # tasks sent to a worker at once
 Task = Callable[[Any], Any]
@@ -23,28 +22,18 @@ class Outcome(NamedTuple):
     warnings: list[Warning]
 
 
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
 def _run_batch(
     task: Task, arguments: list[Any], tolerated: tuple[type[Exception], ...]
 ) -> list[Outcome]:
     outcomes = []
-    # Sums split over threads round differently, and small ones are slower too.
-    with _thread_pools().limit(limits=1):
+    with TASK_SETTINGS:
         for argument in arguments:
             value = error = None
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always")
+            with recorded_warnings() as issued:
                 try:
                     value = task(argument)
                 except tolerated as failure:
                     error = failure
-            issued = [w.message for w in caught if isinstance(w.message, Warning)]
             outcomes.append(Outcome(value, error, issued))
     return outcomes
 
@@ -56,14 +45,19 @@ def _run(
     label: str,
     tolerated: tuple[type[Exception], ...] = (),
 ) -> list[Outcome]:
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, wrap_non_picklable_objects
+    from joblib.parallel import get_active_backend
 
+    # The multiprocessing backend can neither return results as they come nor pickle a lambda.
+    streams = get_active_backend()[0].supports_return_generator
+    sent = task if streams else wrap_non_picklable_objects(task)
     jobs = (
-        delayed(_run_batch)(task, arguments[start : start + BATCH], tolerated)
+        delayed(_run_batch)(sent, arguments[start : start + BATCH], tolerated)
         for start in range(0, len(arguments), BATCH)
     )
-    batches = Parallel(n_jobs=n_jobs, return_as="generator")(jobs)
-    return list(progress_bar(chain.from_iterable(batches), len(arguments), label))
+    with TASK_SETTINGS:
+        batches = Parallel(n_jobs=n_jobs, return_as="generator" if streams else "list")(jobs)
+        return list(progress_bar(chain.from_iterable(batches), len(arguments), label))
 
 
 def apply_to_each(task: Task, arguments: list[Any], n_jobs: int | None) -> list[Any]:
