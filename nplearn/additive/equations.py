@@ -17,6 +17,8 @@ from nplearn.core.arrays import Array, Function
 from nplearn.smoothing.smoother import Smoother
 
 MAX_UNKNOWNS = 8_000
+BAND_SWEEPS = 200
+MANY_UNKNOWNS = 2_000  # from here on, factorising the matrix takes longer than iterating
 MANY_TERMS = 16
 TOLERANCE = 1e-12  # on the change in a sweep, in standard deviations of y
 
@@ -74,7 +76,7 @@ class Equations:
     def matrix(self) -> Array:
         """The block system: identities on the diagonal, V_a N_ab U_b off it."""
         size = self.unknowns[-1].stop
-        if size > MAX_UNKNOWNS:
+        if self.is_too_large:
             raise ValueError(
                 f"the direct solution has {size:,} unknowns, and the limit is {MAX_UNKNOWNS:,}. "
                 "Use method='gauss-seidel', or bandwidth='auto'"
@@ -93,9 +95,15 @@ class Equations:
         pairs = zip(self.factors, self.tables.blocks, strict=True)
         return np.concatenate([U @ (V @ sums[block]) for (U, V), block in pairs])
 
-    def solve(self, sums: Array) -> Sweeps:
-        """Solve all the equations at once."""
-        if len(self.operators) >= MANY_TERMS:
+    @property
+    def is_too_large(self) -> bool:
+        """Whether there are too many unknowns to form the matrix."""
+        return self.unknowns[-1].stop > MAX_UNKNOWNS
+
+    def solve(self, sums: Array, any_way: bool = False) -> Sweeps:
+        """Solve all the equations at once. ``any_way`` lets a large system avoid its matrix."""
+        is_large = self.unknowns[-1].stop > MANY_UNKNOWNS
+        if len(self.operators) >= MANY_TERMS or (any_way and is_large):
             # The matrix would outweigh the data, and GMRES needs only products with it.
             shape = len(sums), len(sums)
             system = LinearOperator(
@@ -150,10 +158,28 @@ class Equations:
         mass = np.concatenate([*(cells.mass for cells in tables.cells), np.ones(tables.Q.shape[1])])
         return float(solved.values @ (sums + solved.partial_sums - mass * solved.values))
 
+    def _sweep_backwards(self, rows: Array) -> Array:
+        """``rows`` times the inverse of the matrix, by Gauss-Seidel on its transpose."""
+        solved, rest = np.zeros(rows.shape), rows.copy()
+        for _ in range(BAND_SWEEPS):
+            for a, ((_, V), own) in enumerate(zip(self.factors, self.unknowns, strict=True)):
+                step, rest[:, own] = rest[:, own].copy(), 0
+                solved[:, own] += step
+                rest -= self.coupling(a, step @ V)
+            if np.abs(rest).max() <= 1e-6 * np.abs(rows).max():
+                return solved
+        raise ValueError(
+            f"the weights behind the bands have not converged in {BAND_SWEEPS} sweeps. "
+            "Use a larger bandwidth, or smooth_backfitting"
+        )
+
     def pull_back(self, a: int, rows: Array) -> Array:
         """Turn weights on block a's partial residuals into weights on y's sums."""
         leaked = self.coupling(a, rows)
-        solved = linalg.lu_solve(self._lu, leaked.T, trans=1, check_finite=False).T
+        if self.is_too_large:
+            solved = self._sweep_backwards(leaked)
+        else:
+            solved = linalg.lu_solve(self._lu, leaked.T, trans=1, check_finite=False).T
         result = -np.hstack(
             [solved[:, r] @ V for (_, V), r in zip(self.factors, self.unknowns, strict=True)]
         )

@@ -132,7 +132,7 @@ class System:
         y, sums = self.tables.centred
         if not (self.is_binned and self.smoothers):
             return Unbinned(y, sums, np.zeros(len(self.smoothers)))
-        return unbin(self.equations, self.equations.solve(sums))
+        return unbin(self.equations, self.equations.solve(sums, any_way=True))
 
     @property
     def response(self) -> Array:

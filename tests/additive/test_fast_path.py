@@ -85,3 +85,14 @@ def test_a_huge_stray_value_may_come_first(estimator):
     X, y = sample.X.to_numpy().copy(), sample.y.to_numpy()
     X[0, 0] = 1e20
     assert_allclose(estimator(X, y).fitted, estimator(X[::-1], y[::-1]).fitted[::-1], atol=1e-4)
+
+
+def test_gauss_seidel_and_its_bands_need_no_matrix(monkeypatch):
+    sample = designs.additive("bounded", 2_500, d=3)
+    direct = npl.backfitting(sample.X, sample.y, bandwidth=0.1, method="direct")
+    expected = direct.components[0].band([0.3, 0.5])
+    monkeypatch.setattr(equations, "MAX_UNKNOWNS", 10)
+    monkeypatch.setattr(equations, "MANY_UNKNOWNS", 10)
+    swept = npl.backfitting(sample.X, sample.y, bandwidth=0.1, method="gauss-seidel")
+    assert_allclose(swept.fitted, direct.fitted, atol=1e-6)
+    assert_allclose(swept.components[0].band([0.3, 0.5]), expected, atol=1e-5)
