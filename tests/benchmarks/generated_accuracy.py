@@ -96,24 +96,25 @@ YARDSTICKS = {
 
 
 def rmse(experiment, n, replications):
-    """By target, pooled over points and replications. One NaN makes it NaN."""
+    """By target: the error, pooled over points, and the count of samples that identify it."""
 
     def squared_errors(rng):
         return {name: np.mean(e**2) for name, e in experiment(n, rng).items()}
 
-    return course.monte_carlo(squared_errors, replications).mean(skipna=False) ** 0.5
+    runs = course.monte_carlo(squared_errors, replications)
+    return {name: (runs[name].mean() ** 0.5, runs[name].count()) for name in runs}
 
 
 def rows():
     for experiment in EXPERIMENTS:
         slow = experiment is control_function_by_integration
         for k, (n, count) in enumerate(zip(SIZES, (30, 10) if slow else (100, 40), strict=True)):
-            for name, error in rmse(experiment, n, count).items():
+            for name, (error, identified) in rmse(experiment, n, count).items():
                 yardstick = YARDSTICKS[name][k]
                 yield {
                     "target": name,
                     "n": n,
-                    "replications": count,
+                    "replications": identified,
                     "RMSE": error,
                     "yardstick": yardstick,
                     "ratio": error / yardstick,

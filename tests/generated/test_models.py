@@ -21,7 +21,8 @@ V = np.linspace(0.2, 0.8, 7)
 @pytest.mark.parametrize("experiment", accuracy.EXPERIMENTS, ids=lambda e: e.__name__)
 def test_default_errors_are_near_the_yardsticks(experiment):
     # The benchmark holds these to 1.3; an RMSE from four samples is itself off by a third.
-    for name, error in accuracy.rmse(experiment, 2_000, 4).items():
+    for name, (error, identified) in accuracy.rmse(experiment, 2_000, 4).items():
+        assert identified == 4, name
         assert error < 2 * accuracy.YARDSTICKS[name][0], name
 
 
