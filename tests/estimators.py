@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -114,3 +115,11 @@ ESTIMATORS = ADDITIVE | {
         lambda fit: fit.curve,
     ),
 }
+
+
+@cache
+def baseline(name):
+    """An estimator's values on clean data."""
+    values = ESTIMATORS[name].values(make_data())
+    assert np.isfinite(values).all()
+    return values

@@ -1,7 +1,6 @@
 """What every estimator owes to a researcher's own data: the right answer or a clear message."""
 
 import pickle
-from functools import cache
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -12,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nplearn as npl
-from tests.estimators import ADDITIVE, ESTIMATORS, make_data
+from tests.estimators import ADDITIVE, ESTIMATORS, baseline, make_data
 
 DATA = make_data()
 every = pytest.mark.parametrize("name", ESTIMATORS)
@@ -20,13 +19,6 @@ with_category = pytest.mark.parametrize(
     "name", sorted(set(ESTIMATORS) - {"local_polynomial", "two_stage"})
 )
 additive = pytest.mark.parametrize("name", ADDITIVE)
-
-
-@cache
-def baseline(name):
-    values = ESTIMATORS[name].values(DATA)
-    assert np.isfinite(values).all()
-    return values
 
 
 def changed(column, value, rows=slice(None)):

@@ -12,7 +12,7 @@ from nplearn.additive.concurvity import measure as measure_concurvity
 from nplearn.additive.model import Model
 from nplearn.additive.solution import Solution
 from nplearn.core.arrays import Array, Data, Function
-from nplearn.core.columns import position_of
+from nplearn.core.columns import ByLabel, position_of
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
@@ -182,10 +182,10 @@ class AdditiveFit:
         """The linear terms' coefficients, each an :class:`Estimate`."""
         names = self.model.linear_terms(self.model.sample.X[:1])[0]
         values = self.solution.coefficients.tolist()
-        return {
-            name: Estimate(values[k], name, partial(self._coefficient_spread, k))
+        return ByLabel(
+            (name, Estimate(values[k], name, partial(self._coefficient_spread, k)))
             for k, name in enumerate(names)
-        }
+        )
 
     def _spread_of(self, rows: Array, edf: float | None = None) -> Spread:
         twin = self.solution.twin

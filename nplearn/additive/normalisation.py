@@ -29,7 +29,7 @@ def anchors(
         else:
             points = encode_points(given, curve.columns)
             masses = np.ones(len(points))
-            curve.domain.caution(points, curve.names)
+            curve.domain.caution(points, curve.columns)
         if not abs(masses.sum()) > 1e-12 * np.abs(masses).sum():
             raise ValueError(f"the measure for {key!r} has no total mass on the support")
         found[a] = points, masses / masses.sum()

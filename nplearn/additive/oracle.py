@@ -76,11 +76,11 @@ def oracle(
     """
     model = read_model(X, y, linear, weights=weights, groups=groups, missing=missing)
     checked_concurvity(model)
-    functions = (
-        [components.get(name) for name in model.labels]
-        if isinstance(components, Mapping)
-        else list(components)
-    )
+    if isinstance(components, Mapping):
+        by_name = {str(key): function for key, function in components.items()}
+        functions = [by_name.get(name) for name in model.labels]
+    else:
+        functions = list(components)
     truth = [f for f in functions if callable(f)]
     if not 0 < len(truth) == len(functions) == len(model.terms):
         raise ValueError(f"components must hold a function for each of {model.labels}")

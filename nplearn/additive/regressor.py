@@ -3,19 +3,19 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from nplearn.additive.smooth_backfitting import smooth_backfitting
 from nplearn.core.arrays import Array, Data
+from nplearn.core.frames import has_column_names
 
 
 class AdditiveRegressor(RegressorMixin, BaseEstimator):
     """:func:`~nplearn.smooth_backfitting` for pipelines and cross-validation.
 
     The parameters are that function's. After ``fit``, ``fit_`` is the
-    :class:`~nplearn.AdditiveFit`. A DataFrame keeps its names and its categories.
+    :class:`~nplearn.AdditiveFit`. A pandas or polars frame keeps its names, categories and dates.
 
     Examples
     --------
@@ -42,19 +42,18 @@ class AdditiveRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> "AdditiveRegressor":
         """Fit the model. Rows are matched by position, as everywhere in scikit-learn."""
-        is_frame = isinstance(X, pd.DataFrame)
-        checked, y = validate_data(
-            self, X, y, dtype=None if is_frame else "numeric", y_numeric=True, ensure_min_samples=2
-        )
+        if has_column_names(X):
+            # scikit-learn would make one array of the columns, and lose their types.
+            X, y = validate_data(self, X, y, skip_check_array=True)
+            y = column_or_1d(y, warn=True)
+        else:
+            X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
         weights = None if sample_weight is None else np.asarray(sample_weight)
-        self.fit_ = smooth_backfitting(
-            X if is_frame else checked, y, weights=weights, **self.get_params()
-        )
+        self.fit_ = smooth_backfitting(X, y, weights=weights, **self.get_params())
         return self
 
     def predict(self, X: Data) -> Array:
         """The fit at each row."""
         check_is_fitted(self)
-        is_frame = isinstance(X, pd.DataFrame)
-        checked = validate_data(self, X, dtype=None if is_frame else "numeric", reset=False)
-        return self.fit_.predict(X if is_frame else checked)
+        checked = validate_data(self, X, reset=False, skip_check_array=has_column_names(X))
+        return self.fit_.predict(checked)

@@ -33,7 +33,7 @@ def smooth_table(fit: AdditiveFit) -> pd.DataFrame:
                 kind += f", with {bandwidth.names[1 - j]}"
             rows[name] = {
                 "treated as": kind,
-                "bandwidth": np.inf if straight else bandwidth[j],
+                "bandwidth": np.inf if straight else bandwidth[name],
                 "edf": round(fit.edf.iloc[a], 2),
             }
             rows[name]["concurvity"] = round(fit.concurvity.iloc[a], 3)
@@ -53,12 +53,12 @@ def summarise(fit: AdditiveFit) -> Summary:
         facts["kernel"] = fit.solution.smoothers[0].window.kernel.name
     if fit.history is not None:
         facts["sweeps"] = f"{len(fit.history)}, {'converged' if fit.converged else 'NOT converged'}"
-    notes = []
+    notes = fit.bandwidth.notes
     if fit.coefficients:
         errors = "clusters" if sample.groups is not None else "unequal variances"
         errors += ", serial correlation" if dependence else ""
         notes.append(f"Intervals are 95%, and allow for {errors} and smoothing bias.")
-    bases = [f"{c.name} = {c.levels[0]}" for c in sample.columns if c.levels and c.levels != (0, 1)]
+    bases = [f"{c.name} = {c.labels[0]}" for c in sample.columns if c.levels and c.levels != (0, 1)]
     if bases:
         notes.append(f"Base levels: {', '.join(bases)}.")
     if fit.anchors:

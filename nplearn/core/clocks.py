@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from nplearn.core.arrays import Array
+from nplearn.core.dates import index_days
 from nplearn.core.sample import Sample
 
 FEWEST_PERIODS = 50  # fewer cannot show whether errors are serially correlated
@@ -48,7 +48,7 @@ def clocks(sample: Sample) -> list[Clock]:
         if not column.levels and (column.is_date or _counts_periods(x, *sample.limits[j]))
     ]
     dated = any(column.is_date for column in sample.columns)
-    if isinstance(sample.index, pd.DatetimeIndex | pd.PeriodIndex) and not dated:
-        times.append(("the index", sample.index.asi8, None))
+    if not dated and sample.index is not None and (days := index_days(sample.index)) is not None:
+        times.append(("the index", days, None))
     found = [Clock(name, np.unique(t, return_inverse=True)[1], j) for name, t, j in times]
     return [clock for clock in found if clock.periods.max() + 1 >= FEWEST_PERIODS]

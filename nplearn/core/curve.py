@@ -13,7 +13,8 @@ from nplearn.core.cautions import SupportWarning, warn
 from nplearn.core.columns import Column, position_of
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
-from nplearn.core.inputs import encode_points, has_column_names
+from nplearn.core.frames import has_column_names
+from nplearn.core.inputs import encode_points
 from nplearn.core.spread import Spread
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ class Curve:
             slopes[known & (points[:, 0] > low) & (points[:, 0] < high)] = chord
         if along is None and len(self.columns) > 1:
             return slopes.reshape(*shape, -1)
-        return slopes[:, position_of(along or 0, self.names)].reshape(shape)[()]
+        return slopes[:, 0 if along is None else position_of(along, self.names)].reshape(shape)[()]
 
     def band(self, *x: Data, level: float = 0.95, uniform: bool = False) -> Any:
         """Lower and upper confidence limits; NaN where there are no data.
@@ -165,7 +166,7 @@ class Curve:
         if not free.any():
             raise ValueError("a slice needs a free argument; call the curve instead")
         domain = self.domain
-        domain.caution(np.where(free, domain.low, point)[None], self.names)
+        domain.caution(np.where(free, domain.low, point)[None], self.columns)
         return replace(
             self,
             function=partial(_on_slice, self.evaluate, point),
@@ -223,13 +224,16 @@ class Curve:
             points = encode_points(x[0], self.columns)
             shape: tuple[int, ...] = (len(points),)
         elif len(x) == k:
-            arrays = np.broadcast_arrays(*map(np.asarray, x))
-            pairs = zip(self.columns, arrays, strict=True)
-            points = np.column_stack([c.encode(a.ravel()) for c, a in pairs])
-            shape = arrays[0].shape
+            # Encoding comes first, since a plain array would lose a time zone or a mask.
+            encoded = [
+                column.encode(a if np.ndim(a) == 1 else np.ravel(a)).reshape(np.shape(a))
+                for column, a in zip(self.columns, x, strict=True)
+            ]
+            arrays = np.broadcast_arrays(*encoded)
+            points, shape = np.column_stack([a.ravel() for a in arrays]), arrays[0].shape
         else:
             raise TypeError(f"{self!r} takes {k} arguments, got {len(x)}")
-        self.domain.caution(points, self.names)
+        self.domain.caution(points, self.columns)
         return points, shape
 
 

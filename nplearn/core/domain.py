@@ -7,6 +7,7 @@ import numpy as np
 
 from nplearn.core.arrays import Array, Function
 from nplearn.core.cautions import ExtrapolationWarning, IdentificationWarning, warn
+from nplearn.core.columns import Column
 
 ROUNDING = 0.01  # a point within this share of the range of an edge does not warn
 
@@ -69,7 +70,7 @@ class Domain:
             values[~self.holds(points)] = np.nan
         return values
 
-    def caution(self, points: Array, names: Sequence[str]) -> None:
+    def caution(self, points: Array, columns: Sequence[Column]) -> None:
         """Warn about the points at which the curve does not rest on data."""
         if self.reason and not self.holds(points).all():
             count = (~self.holds(points)).sum()
@@ -78,14 +79,14 @@ class Domain:
         for j, count in enumerate(self.beyond(points).sum(axis=0)):
             if count:
                 warn(
-                    f"{count} values of {names[j]!r} lie beyond the data, "
-                    f"[{self.low[j]:.4g}, {self.high[j]:.4g}]; the curve is continued "
-                    "linearly there",
+                    f"{count} values of {columns[j].name!r} lie beyond the data, "
+                    f"[{columns[j].show(self.low[j])}, {columns[j].show(self.high[j])}]; "
+                    "the curve is continued linearly there",
                     ExtrapolationWarning,
                 )
         if count := self.in_gap(points).sum():
             warn(
-                f"{count} values of {names[0]!r} lie in a wide gap in the data; the "
+                f"{count} values of {columns[0].name!r} lie in a wide gap in the data; the "
                 "curve is interpolated across it",
                 ExtrapolationWarning,
             )

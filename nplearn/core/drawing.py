@@ -93,7 +93,7 @@ def _draw_line(
     if curve.observed is not None:
         _leave_out_strays(ax, curve.observed[:, 0])
     if curve.columns[0].is_date:
-        ax.xaxis_date()
+        ax.xaxis_date(curve.columns[0].zone)
         ax.tick_params(axis="x", labelrotation=30)
 
 

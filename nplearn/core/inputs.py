@@ -1,6 +1,7 @@
-"""From whatever the user passed to aligned, complete tables."""
+"""Checks on the aligned inputs as a whole, and the reading of new points."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -8,73 +9,79 @@ import pandas as pd
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import check_option
 from nplearn.core.columns import Column
+from nplearn.core.frames import as_frame, as_series, has_column_names
 
-DEFAULT_NAMES = {"X": "x", "instruments": "z", "covariates": "w"}
-
-
-def has_column_names(data: Data) -> bool:
-    """Whether ``data`` is a frame or a dictionary of columns."""
-    return isinstance(data, Mapping) or (
-        not isinstance(data, pd.Series) and hasattr(data, "columns")
-    )
+EXPLANATORY = ("X", "covariates", "instruments")
+NUMBER_KINDS = "biuf"  # numpy's codes for booleans, integers and floats
+GLANCE = 500  # so many rows tell nearly any two columns apart
 
 
-def as_frame(data: Data, argument: str) -> pd.DataFrame:
-    """``data`` as a DataFrame with text labels. Unnamed columns are x0, x1, ..."""
-    stem = DEFAULT_NAMES.get(argument, argument)
-    if isinstance(data, str):
-        raise TypeError(f"{argument} must be data, such as df[{data!r}], not its name")
-    if isinstance(data, pd.DataFrame):
-        frame = data
-    elif isinstance(data, Mapping):
-        frame = pd.DataFrame({k: [v] if np.ndim(v) == 0 else v for k, v in data.items()})
-    elif has_column_names(data):
-        frame = pd.DataFrame({name: data[name].to_numpy() for name in data.columns})
-    elif np.ndim(data) > 2:
-        raise ValueError(f"{argument} must have 1 or 2 dimensions, not {np.ndim(data)}")
-    elif np.ndim(data) == 2:
-        frame = pd.DataFrame(data, copy=False).infer_objects()
-        frame = frame.add_prefix(stem) if frame.shape[1] > 1 else frame.set_axis([stem], axis=1)
-    else:
-        name = getattr(data, "name", None)
-        frame = pd.Series(data).to_frame(stem if name in (None, "") else name)
-    frame = frame.rename(columns=str)
-    if frame.columns.has_duplicates:
-        repeated = frame.columns[frame.columns.duplicated()][0]
-        raise ValueError(f"{argument} has more than one column named {repeated!r}")
-    return frame
+def _floats(column: pd.Series) -> Array:
+    return column.to_numpy(float, na_value=np.nan)
 
 
-def align(inputs: Mapping[str, Data]) -> dict[str, pd.DataFrame]:
-    """The inputs that are not None, as frames with one index.
+def _where_both_are_finite(first: pd.Series, second: pd.Series) -> tuple[Array, Array]:
+    a, b = _floats(first), _floats(second)
+    both = np.isfinite(a) & np.isfinite(b)
+    return a[both], b[both]
 
-    pandas objects are matched by label, and everything else by position.
+
+def _are_copies(first: pd.Series, second: pd.Series, in_any_units: bool) -> bool:
+    """Whether two numeric columns vary, and are the same wherever both are present."""
+    a, b = _where_both_are_finite(first, second)
+    if len(a) < 3 or not (np.ptp(a) and np.ptp(b)):
+        return False
+    return abs(np.corrcoef(a, b)[0, 1]) > 1 - 1e-12 if in_any_units else np.array_equal(a, b)
+
+
+def _rise_together(first: pd.Series, second: pd.Series) -> bool:
+    """Whether one column is an increasing function of the other, such as its logarithm."""
+    if not {first.dtype.kind, second.dtype.kind} <= set(NUMBER_KINDS):
+        return False
+    a, b = _where_both_are_finite(first, second)
+    order = np.argsort(a)
+    return len(a) > 2 and np.array_equal(np.sign(np.diff(a[order])), np.sign(np.diff(b[order])))
+
+
+def _suspects(columns: list[pd.Series]) -> Array:
+    """Which pairs of columns could be copies, at a glance at a few rows."""
+    step = 1 + len(columns[0]) // GLANCE
+    numeric = [j for j, column in enumerate(columns) if column.dtype.kind in NUMBER_KINDS]
+    glance = pd.DataFrame(np.transpose([_floats(columns[j].iloc[::step]) for j in numeric]))
+    suspects = np.zeros((len(columns), len(columns)), dtype=bool)
+    # A rare dummy may be constant in those rows. Its correlation is then NaN, and clears nothing.
+    suspects[np.ix_(numeric, numeric)] = ~(glance.corr().abs().to_numpy() < 0.999)
+    return suspects
+
+
+def refuse_repeats(frames: Mapping[str, pd.DataFrame], regressors: Sequence[str]) -> None:
+    """Refuse a variable that has two roles, such as y among its own covariates.
+
+    Arrays have no names to give that away, so the values are compared too.
     """
-    given = {name: data for name, data in inputs.items() if data is not None}
-    frames = {name: as_frame(data, name) for name, data in given.items()}
-    lengths = {name: len(frame) for name, frame in frames.items()}
-    if len(set(lengths.values())) > 1:
-        sizes = ", ".join(f"{name} has {size}" for name, size in lengths.items())
-        raise ValueError(f"the inputs must have the same number of rows: {sizes}")
-    labelled = [k for k, v in given.items() if isinstance(v, pd.Series | pd.DataFrame)]
-    first = (labelled or list(frames))[0]
-    index = frames[first].index
-    for name in labelled:
-        other = frames[name].index
-        if other.equals(index):
+    roles = [(role, name) for role in (*regressors, "y") for name in frames.get(role, ())]
+    if len(roles) < 3:
+        return  # a curve of y against itself alone is a harmless check
+    columns = [frames[role][name] for role, name in roles]
+    suspects = _suspects(columns)
+    for j, k in combinations(range(len(roles)), 2):
+        (role, name), (other, other_name) = roles[j], roles[k]
+        if role == other or (other == "y" and role not in EXPLANATORY):
             continue
-        if not (index.is_unique and other.is_unique and other.isin(index).all()):
+        # A y that is exactly a line in one column of X is a test of the fit, not a slip.
+        in_any_units = (role, other) != ("X", "y")
+        copied = suspects[j, k] and _are_copies(columns[j], columns[k], in_any_units)
+        if other != "y" and (copied or name == other_name):
             raise ValueError(
-                f"the index labels of {name} do not match those of {first}. Select "
-                "the same rows in both, or pass arrays to match by position"
+                f"column {other_name!r} of {other} repeats {name!r} of {role}. A variable can "
+                "have only one role, so drop it from one of them; if they differ, rename one"
             )
-        if len(labelled) < len(frames):
+        # A transformed y keeps its name. So does a lag of y, which is a sound covariate.
+        if copied or (name == other_name and _rise_together(columns[j], columns[k])):
             raise ValueError(
-                f"{first} and {name} are in different row orders, so the inputs "
-                "without index labels cannot be matched to them"
+                f"{role} includes the response y, as its column {name!r}. Drop it from "
+                f"{role}: a variable cannot explain itself"
             )
-        frames[name] = frames[name].reindex(index)
-    return {name: frame.set_axis(index) for name, frame in frames.items()}
 
 
 def complete_rows(
@@ -97,19 +104,12 @@ def complete_rows(
     return frames, int(incomplete.sum())
 
 
-def one_column(frame: pd.DataFrame, argument: str) -> pd.Series:
-    """The only column of ``frame``."""
-    if frame.shape[1] != 1:
-        raise ValueError(f"{argument} must be one column, not {frame.shape[1]}")
-    return frame.iloc[:, 0]
-
-
 def encode_points(data: Data, columns: Sequence[Column]) -> Array:
     """New values of the fitted columns as a matrix: by name if they have names."""
     names = [column.name for column in columns]
     if len(names) > 1 and not has_column_names(data) and np.ndim(data) == 1:
         # One row: a Series from df.iloc[i], or a plain list.
-        data = data.to_dict() if isinstance(data, pd.Series) else [list(data)]
+        data = data.to_dict() if isinstance(data, pd.Series) else [as_series(data).tolist()]
     frame = as_frame(data, "X")
     # A frame cannot be matched by name to a fit on an unnamed array.
     unnamed = names in (["x"], [f"x{j}" for j in range(len(names))])

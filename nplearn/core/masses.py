@@ -1,4 +1,4 @@
-"""Point masses: many rows piled on the least or the greatest value of a variable."""
+"""Point masses: many rows piled on one value of a continuous variable."""
 
 import numpy as np
 
@@ -8,21 +8,25 @@ FEWEST_ROWS = 10
 LEAST_SHARE = 0.01
 
 
-def end_masses(values: Array) -> list[float]:
-    """The ends of the range that hold a pile of rows, such as zero hours or a top code.
+def point_masses(values: Array) -> list[float]:
+    """The values that hold a pile of rows, such as zero hours or a top code.
 
-    A rounded variable has ties at its ends too, so a pile must also be more than twice as
-    large as those on the next few values, beyond what chance would give.
+    A rounded variable has ties everywhere, so a pile must also be more than twice as large as
+    those on the two next values on each side, beyond what chance would give.
     """
-    enough = max(FEWEST_ROWS, LEAST_SHARE * len(values))
-    if max((values == values.min()).sum(), (values == values.max()).sum()) < enough:
+    # A pile shows in a few thousand rows, which spares a large sample from being sorted.
+    if np.unique(values[:: 1 + len(values) // 5_000], return_counts=True)[1].max() < 3:
         return []
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < 5:
         return []
-    neighbours = {0: counts[1:3].max(), -1: counts[-3:-1].max()}
-    return [
-        float(distinct[end])
-        for end, usual in neighbours.items()
-        if counts[end] >= max(enough, 2 * usual + 3 * np.sqrt(2 * usual))
-    ]
+    padded = np.pad(counts, 2)
+    usual = np.max([padded[:-4], padded[1:-3], padded[3:-1], padded[4:]], axis=0)
+    enough = max(FEWEST_ROWS, LEAST_SHARE * len(values))
+    piled = counts >= np.maximum(enough, 2 * usual + 3 * np.sqrt(2 * usual))
+    return distinct[piled].tolist()
+
+
+def end_masses(values: Array) -> list[float]:
+    """The point masses at the least and the greatest value."""
+    return [mass for mass in point_masses(values) if mass in (values.min(), values.max())]

@@ -10,7 +10,8 @@ import numpy as np
 
 from nplearn.core.arrays import Array, Data, Seed
 from nplearn.core.cautions import ResamplingWarning, check_count, check_option, warn
-from nplearn.core.inputs import align, one_column
+from nplearn.core.columns import cluster_numbers
+from nplearn.core.frames import align, one_column
 from nplearn.core.parallel import repeat
 
 MAX_FAILED_SHARE = 0.1
@@ -54,6 +55,14 @@ def _one_draw(
     return statistic(resampler(rng))
 
 
+def report_failures(count: int, draws: int, cause: str) -> None:
+    """Warn that some draws are left out, or refuse to go on without so many."""
+    message = f"{count} of {draws} bootstrap draws failed, most often because: {cause}"
+    if count > MAX_FAILED_SHARE * draws:
+        raise RuntimeError(message)
+    warn(message, ResamplingWarning)
+
+
 def resample(
     statistic: Callable[[Array], Any],
     resampler: Resampler,
@@ -66,13 +75,7 @@ def resample(
     outcomes = repeat(task, draws, rng, n_jobs=n_jobs, tolerated=(ValueError, ArithmeticError))
     failures = Counter(str(outcome.error) for outcome in outcomes if outcome.error)
     if failures:
-        message = (
-            f"{failures.total()} of {draws} bootstrap draws failed, most often because: "
-            f"{failures.most_common(1)[0][0]}"
-        )
-        if failures.total() > MAX_FAILED_SHARE * draws:
-            raise RuntimeError(message)
-        warn(message, ResamplingWarning)
+        report_failures(failures.total(), draws, failures.most_common(1)[0][0])
     return Draws([o.value for o in outcomes if not o.error], dict(failures))
 
 
@@ -128,5 +131,5 @@ def bootstrap(
         raise ValueError("block applies only to scheme='block'")
     if groups is not None:
         frames = align({"the sample": np.arange(n), "groups": groups})
-        groups = one_column(frames["groups"], "groups").factorize(use_na_sentinel=False)[0]
+        groups = cluster_numbers(one_column(frames["groups"], "groups"))
     return resample(statistic, Resampler(n, groups, block, scheme == "wild"), draws, rng, n_jobs)

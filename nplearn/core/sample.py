@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from nplearn.core.arrays import Array, Data
-from nplearn.core.columns import Column, as_numbers, describe, position_of
-from nplearn.core.inputs import align, complete_rows, one_column
+from nplearn.core.columns import Column, as_numbers, cluster_numbers, describe, position_of
+from nplearn.core.frames import align, one_column
+from nplearn.core.inputs import complete_rows, refuse_repeats
 
 MIN_GROUPS = 5
 
@@ -67,7 +68,7 @@ class Sample:
 
     def positions(self, keys: Any) -> list[int]:
         """Positions of the columns with these names or positions."""
-        keys = [keys] if isinstance(keys, str | int) else keys
+        keys = [keys] if isinstance(keys, str | int | np.integer) else keys
         return [position_of(key, self.names) for key in keys]
 
     def take(self, rows: Array) -> "Sample":
@@ -103,6 +104,15 @@ class Sample:
         X = self.X[:, positions[0], None] if len(positions) == 1 else self.X[:, list(positions)]
         return replace(self, X=X, columns=columns, roles={})
 
+    def without(self, positions: Sequence[int]) -> "Sample":
+        """The sample less these columns. The others keep their roles."""
+        kept = [j for j in range(len(self.columns)) if j not in positions]
+        roles = {
+            argument: [kept.index(j) for j in own if j in kept]
+            for argument, own in self.roles.items()
+        }
+        return replace(self.select(kept), roles=roles)
+
     def explaining(self, y: Array, name: str) -> "Sample":
         """The sample with another response."""
         return replace(self, y=y, response=name)
@@ -127,10 +137,12 @@ def read_sample(
 ) -> Sample:
     """Check and encode the data. ``regressors`` maps argument names to their data."""
     inputs = {**regressors, "y": y, "weights": weights, "groups": groups}
-    frames, dropped = complete_rows(align(inputs), missing)
+    frames = align(inputs)
+    refuse_repeats(frames, list(regressors))
+    frames, dropped = complete_rows(frames, missing)
     w = None
     if weights is not None:
-        w = as_numbers(one_column(frames["weights"], "weights"), "weights")
+        w = Column("weights").encode(one_column(frames["weights"], "weights"))
         if (w < 0).any() or not w.any():
             raise ValueError("weights must not be negative, nor all zero")
         frames = {name: frame[w > 0] for name, frame in frames.items()}
@@ -151,8 +163,6 @@ def read_sample(
     names = [str(values.name) for values in series]
     X, columns = np.empty((n, len(series)), order="F"), []
     for j, values in enumerate(series):
-        if names[j] in names[:j]:
-            raise ValueError(f"column {names[j]!r} is given twice, in two roles")
         columns.append(describe(values, names[j], two_valued=two_valued))
         X[:, j] = columns[j].encode(values)
         if X[0, j] == X[-1, j] and np.ptp(X[:, j]) == 0:
@@ -161,7 +171,7 @@ def read_sample(
     outcome = pd.Series(np.zeros(n), name="y") if y is None else one_column(frames["y"], "y")
     clusters = None
     if groups is not None:
-        clusters = pd.factorize(one_column(frames["groups"], "groups"))[0]
+        clusters = cluster_numbers(one_column(frames["groups"], "groups"))
         if clusters.max() + 1 < MIN_GROUPS:
             raise ValueError(
                 f"groups has {clusters.max() + 1} clusters; standard errors need at "

@@ -47,7 +47,8 @@ class Summary:
         for name, table in self._filled().items():
             lines += ["", name, table.to_string(float_format=_show)]
         lines += [f"\n{textwrap.fill(note, 78)}" for note in self.notes]
-        return "\n".join(lines)
+        # Printed text is ASCII but for the user's own labels, so that any stream can take it.
+        return "\n".join(lines).replace("R²", "R2")
 
     def _repr_html_(self) -> str:
         facts = pd.Series({name: _show(value) for name, value in self.facts.items()})

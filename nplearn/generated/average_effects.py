@@ -1,6 +1,7 @@
 """The margins that the instruments reach, and averages of the MTE over ranges of them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
+from nplearn.core.spread import Spread
 from nplearn.generated.local_iv import Margins
 from nplearn.generated.reach import WIDEST_GAP, jumps, reach
 from nplearn.generated.refits import Refits
@@ -95,10 +97,8 @@ def _moved_by_the_leap(solved: Margins) -> float:
     return solved.effect(low, high)
 
 
-def average_effect(
-    refits: Refits, mte: Curve, tolerance: float, limits: Limits, label: str
-) -> Estimate:
-    """The effect over each row's range of V; NaN unless nearly all its weight is supported."""
+def _why_unidentified(refits: Refits, mte: Curve, tolerance: float, limits: Limits) -> str | None:
+    """None if nearly all the weight of an average lies on margins that the instruments reach."""
     solved = refits.solved
     low, high = np.broadcast_arrays(*limits(solved.generated), refits.sample.y)[:2]
     widths = np.abs(high - low)
@@ -110,10 +110,49 @@ def average_effect(
         missed = [np.abs(limit[:, None] - possible).min(axis=1) for limit in (low, high)]
         inside = widths * (np.maximum(*missed) <= tolerance)
     share = np.nan_to_num(inside.sum() / widths.sum())
-    reason = (
-        None if share >= 0.99 else f"{mte.domain.reason}, which holds {share:.0%} of its weight"
-    )
+    return None if share >= 0.99 else f"{mte.domain.reason}, which holds {share:.0%} of its weight"
+
+
+def average_effect(
+    refits: Refits, mte: Curve, tolerance: float, limits: Limits, label: str
+) -> Estimate:
+    """The effect over each row's range of V."""
+    reason = _why_unidentified(refits, mte, tolerance, limits)
     return refits.estimate(partial(_effect, limits), label, reason)
+
+
+def cumulative_effect(refits: Refits) -> Curve:
+    """The curve whose refits give every LATE its standard error."""
+    domain, p = Domain(np.zeros(1), np.ones(1)), refits.solved.generated[:, None]
+    return refits.curve(Margins.cumulative, (RESISTANCE,), domain, "cumulative effect", p)
+
+
+def _slope_between(refits: Refits, low: float, high: float) -> Spread:
+    ends = cumulative_effect(refits).spread(np.array([[low], [high]], dtype=float))
+    slope = ends.combined(np.array([[-1, 1]]) / (high - low))
+    return replace(slope, df=refits.scheme.df())
+
+
+def local_effect(refits: Refits, mte: Curve, tolerance: float, low: float, high: float) -> Estimate:
+    """The LATE between two margins."""
+    reason = _why_unidentified(refits, mte, tolerance, partial(between, low, high))
+    value = np.nan if reason else refits.solved.effect(low, high)
+    spread = partial(_slope_between, refits, low, high)
+    return Estimate(value, f"LATE({low:g}, {high:g})", spread, reason)
+
+
+def _effect_of_policy(policy: Function, solved: Margins) -> float:
+    # A policy that is valid for the fitted propensities may take those of a refit past 0 or 1.
+    p = solved.generated
+    return solved.effect(p, np.clip(np.asarray(policy(p.copy()), dtype=float), 0, 1))
+
+
+def effect_of_policy(refits: Refits, mte: Curve, tolerance: float, policy: Function) -> Estimate:
+    """The effect per person whom the policy brings into treatment."""
+    target, label = partial(_effect_of_policy, policy), "policy effect"
+    if reason := _why_unidentified(refits, mte, tolerance, partial(moved_by, policy)):
+        return refits.estimate(target, label, reason)
+    return refits.estimate_apart(target, label)
 
 
 def effect_on_support(refits: Refits, mte: Curve, tolerance: float, label: str) -> Estimate:

@@ -15,7 +15,7 @@ from nplearn.additive.concurvity import refuse_exact
 from nplearn.additive.model import Model
 from nplearn.core.arrays import Array, Data, Seed
 from nplearn.core.cautions import IdentificationWarning, check_between, check_option, warn
-from nplearn.core.columns import Column
+from nplearn.core.columns import ByLabel, Column
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
@@ -169,7 +169,7 @@ class CensoredFit(GeneratedFit):
 
         These need no level, so they exist however heavy the censoring.
         """
-        return dict(list(self.curves.items())[:-1])
+        return ByLabel(list(self.curves.items())[:-1])
 
     @property
     def uncensored(self) -> Curve:
@@ -300,7 +300,8 @@ def censored_regression(
     reason = (
         None
         if top >= 1 - tolerance
-        else (f"even at best only {top:.0%} of rows are uncensored, so μ is known up to a constant")
+        else f"even at best only {top:.0%} of rows are uncensored, so the latent mean is known "
+        "up to a constant"
     )
     estimates["level at the medians"] = refits.estimate(
         partial(Uncensored.level, typical=typical), "level at the medians", reason

@@ -77,15 +77,19 @@ class Backfitted(Separable):
         both = join([self.structure.bandwidth, self.additive.bandwidth])
         return both.select([name for name in [*self.sample.names, CONTROL] if name in both.names])
 
+    @property
+    def component(self) -> Curve:
+        return self.structure.components[self.sample.names[0]]
+
     def surface(self, points: Array) -> Array:
-        return self.level + self.line(points) + self.structure.components[0].evaluate(points)
+        return self.level + self.line(points) + self.component.evaluate(points)
 
     def control_function(self, v: Array) -> Array:
         return self.additive.components[CONTROL].evaluate(self.scale(v))
 
     def average_derivative(self) -> float:
-        curve, part = self.structure.components[0], self.structure.model.parts[0]
-        return float(part.mean(curve.slopes(part.X)[:, 0]) + self.tilt)
+        part = self.structure.model.parts[0]
+        return float(part.mean(self.component.slopes(part.X)[:, 0]) + self.tilt)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +135,7 @@ def solve(
         errors, slope = sample.y, 0.0
         if automatic:
             X = sample.X[:, triangle.arguments(sample)]
-            errors = sample.y - structure.components[0].evaluate(X)
+            errors = sample.y - structure.components[sample.names[0]].evaluate(X)
             slope = tilt(triangle, sample, control, errors)
         return Backfitted(
             sample, triangle, control, additive, slope, structure, sample.mean(errors), scale

@@ -1,6 +1,7 @@
 """Two ways to change a sample, so that refits on it show the variance of an estimate.
 
 Each turns a function of the sample into R, with ``R @ R.T`` the covariance of its values.
+A value that is NaN in some refit is NaN in that column of R, and does not affect the other values.
 """
 
 from collections.abc import Callable
@@ -25,6 +26,12 @@ Statistic = Callable[[Sample], Array]
 # are scaled up afterwards; at 0.6 they allow for leverage about as the HC2 sandwich does.
 NUDGE = 0.6
 LEFT_OUT = 1e-6  # the weight of a cluster that is left out, so that its levels still exist
+
+
+def _deviations(values: Array) -> Array:
+    """Each draw less the mean, scaled so that a column's sum of squares is its variance."""
+    counts = np.maximum((~np.isnan(values)).sum(axis=0), 2)
+    return (values - np.nansum(values, axis=0) / counts) / np.sqrt(counts - 1)
 
 
 def _rough_residuals(sample: Sample, left_in: int | None) -> Array:
@@ -105,7 +112,7 @@ class Reweighting:
             signs = Resampler(len(self.sample), self.groups, wild=True)
             nudged = partial(self._nudged, statistic)
             values = np.array(resample(nudged, signs, self.draws, seed, n_jobs))
-            columns += list((values - values.mean(axis=0)) / NUDGE / np.sqrt(len(values) - 1))
+            columns += list(_deviations(values) / NUDGE)
         return np.transpose(columns) * np.sqrt(1 - 1 / self._units)
 
 
@@ -137,4 +144,4 @@ class Blocks:
             resample(partial(self._on_rows, statistic), rows, self.draws, seed, n_jobs)
         )
         # Drawing from G blocks gives only (G - 1) / G of the variance.
-        return (values - values.mean(axis=0)).T / np.sqrt((len(values) - 1) * (1 - self.length / n))
+        return _deviations(values).T / np.sqrt(1 - self.length / n)

@@ -8,6 +8,7 @@ import numpy as np
 
 from nplearn.core.arrays import Array
 from nplearn.core.masses import end_masses
+from nplearn.core.precision import as_stored, as_typed
 from nplearn.core.sample import Sample
 
 
@@ -50,9 +51,12 @@ def read_limits(limit: Any, sample: Sample) -> Limits:
         raise ValueError(
             f"limit must be a number, or a pair (low, high) of numbers or None; got {limit!r}"
         )
-    limits, y, name = Limits(*map(float, ends)), sample.y, sample.response
+    y, name = sample.y, sample.response
+    ends = as_stored(ends, [y.min(), y.max()]).tolist()
+    limits = Limits(*ends)
     piles = end_masses(y)
-    at_the_ends = [float(end) if end in (*piles, *ends) else None for end in (y.min(), y.max())]
+    extremes = float(y.min()), float(y.max())
+    at_the_ends = [as_typed(end) if end in (*piles, *ends) else None for end in extremes]
     advice = f"If it is censored there, pass limit={tuple(at_the_ends)}"
     for pile in piles:
         if pile not in ends:

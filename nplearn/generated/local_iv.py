@@ -90,6 +90,13 @@ class Margins:
         shifts = self.shift([self.sample.names[j] for j in others], self.sample.X[:, others])
         return np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0))), shifts
 
+    def cumulative(self, v: Array) -> Array:
+        """The integral of the mean MTE from 0 to each v. A LATE is its slope between two points."""
+        (integrals, shifts), group = self._integrals, self.groups[2]
+        shares = np.bincount(group, self.sample.weights, len(integrals)) / len(group)
+        curved = np.interp(v[:, 0], self._grid, shares @ integrals)
+        return curved + self.sample.mean(shifts) * v[:, 0]
+
     def effect(self, low: Array | float, high: Array | float) -> float:
         """The mean effect on those whose V lies between their own ``low`` and ``high``."""
         (integrals, shifts), group = self._integrals, self.groups[2]
@@ -137,7 +144,7 @@ def _textbook_outcome(
         return sample.y, np.empty(0)
     labels, Z = linear_terms(others.columns, others.X)
     products = (Z - sample.mean(Z)) * p[:, None]
-    names = [f"{label} × {PROPENSITY}" for label in labels]
+    names = [f"{label} times {PROPENSITY}" for label in labels]
     covariates = sample.select(sample.roles["covariates"])
     columns = covariates.adding(np.column_stack([p, products]), PROPENSITY, *names)
     smooth = joint and not sample.columns[sample.names.index(joint)].levels

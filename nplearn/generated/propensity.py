@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from nplearn.additive.concurvity import refuse_exact
@@ -11,12 +12,14 @@ from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.model import Model
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import IdentificationWarning, check_option, warn
+from nplearn.core.frames import align, one_column, renamed
+from nplearn.core.inputs import refuse_repeats
 from nplearn.core.sample import Sample, read_sample
 from nplearn.generated.first_stage import FirstStage, covariate_part, first_model, own_share
 from nplearn.generated.probit import LARGEST_INDEX, additive_probit, linear_probit, working_model
 from nplearn.generated.series_pilot import covariate_span
 from nplearn.generated.stages import Regression, Stages, few_columns, interacts
-from nplearn.generated.strength import Strength, checked_strength
+from nplearn.generated.strength import Strength, checked_instruments
 
 PROPENSITY = "propensity"
 KINDS = ("nonparametric", "additive", "kernel", "probit")
@@ -178,29 +181,51 @@ def _leave_out(sample: Sample, role: str) -> tuple[Sample, LeftOut]:
     return sample, left_out
 
 
+def _check_indicator(frame: pd.DataFrame, role: str) -> pd.Series:
+    """The column D, which must be checked before it is used to say where y may be missing."""
+    D = one_column(frame, role)
+    values = sorted(D.dropna().drop_duplicates().tolist(), key=str)
+    if not set(values) <= {0, 1}:
+        raise ValueError(
+            f"{role} must be one column of 0 and 1, or False and True, but {D.name!r} holds "
+            f"{', '.join(map(repr, values[:4]))}{', ...' if len(values) > 4 else ''}. "
+            f"Pass a comparison, such as column == {values[-1]!r}"
+        )
+    return D.astype(object).infer_objects()
+
+
+def _read(role: str, inputs: dict[str, Data], y: Data, missing: str, **sampling: Data) -> Sample:
+    """The sample, with D as column 0. The y of a row that is not selected is never looked at."""
+    frames = align(inputs | {"y": y} | sampling)
+    frames[role] = D = _check_indicator(frames[role], role).to_frame()
+    if role == "selected":
+        refuse_repeats(frames, list(inputs))
+        outcome = one_column(frames["y"], "y")
+        if outcome.dtype.kind != "f":
+            outcome = outcome.astype(object)
+        frames["y"] = outcome.mask(D.iloc[:, 0].isin([0]), 0).infer_objects().to_frame()
+    regressors = {name: frames.get(name) for name in inputs}
+    given: dict[str, Data] = {name: frames.get(name) for name in sampling}
+    sample = read_sample(regressors, frames["y"], missing=missing, least=LEAST_ROWS, **given)
+    roles = {"covariates" if name == "X" else name: own for name, own in sample.roles.items()}
+    return replace(sample, roles=roles)
+
+
 def read_participation(
     role: str,
     inputs: dict[str, Data],
     y: Data,
     propensity: Any,
     linear: Any,
-    first_bandwidth: Any,
+    stages: Stages,
     **sampling: Any,
 ) -> tuple[Sample, Participation, Strength, LeftOut]:
     """Check the data and the instruments. ``role`` names the argument that holds D."""
-    named = isinstance(propensity, str)
+    named, first_bandwidth = isinstance(propensity, str), stages.given["first"]
     if named:
         check_option("propensity", propensity, KINDS)
-    given = (
-        None
-        if named
-        else propensity.rename("given propensity")
-        if hasattr(propensity, "rename")
-        else propensity
-    )
-    sample = read_sample(inputs | {"given": given}, y, least=LEAST_ROWS, **sampling)
-    if sample.roles[role] != [0] or sample.columns[0].levels != (0, 1):
-        raise ValueError(f"{role} must be one column of 0 and 1, or False and True")
+    given = None if named else renamed(propensity, "propensity", "given propensity")
+    sample = _read(role, inputs | {"given": given}, y, **sampling)
     if min(sample.X[:, 0].sum(), (1 - sample.X[:, 0]).sum()) < 20:
         raise ValueError(f"too few rows: {sample.names[0]!r} needs at least 20 zeros and 20 ones")
     for j in sample.roles["given"]:
@@ -215,15 +240,16 @@ def read_participation(
     ):
         raise ValueError("first_bandwidth does not apply to a probit or a given propensity")
     sample, left_out = _leave_out(sample, role)
-    strength = checked_strength(sample, sample.X[:, 0], sample.names[0])
     names = tuple(sample.names[j] for j in sample.positions(linear))
+    sample, strength = checked_instruments(sample, 0, stages.is_automatic("first", "second"))
     participation = Participation(propensity if named else "given", names)
     model = participation.model(sample)
     model.check_size()
     refuse_exact(model)
     if np.prod([len(column.levels) or np.inf for column in model.sample.columns]) <= 2:
         raise ValueError(
-            f"the only instrument, {model.sample.names[0]!r}, is binary, so the propensity takes "
+            f"the only instrument{' that matters' if strength.unused else ''}, "
+            f"{model.sample.names[0]!r}, is binary, so the propensity takes "
             "two values and traces no curve. It identifies one LATE, which 2SLS estimates"
         )
     if participation.kind == "nonparametric":

@@ -12,6 +12,7 @@ from nplearn.core.arrays import Array
 from nplearn.core.columns import position_of
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate, estimates_table
+from nplearn.core.precision import as_stored
 from nplearn.core.sample import Sample
 from nplearn.core.spread import Spread
 from nplearn.core.summary import Summary
@@ -101,7 +102,7 @@ class GeneratedFit:
                 "Least squares and 2SLS take every column as linear, with the usual "
                 f"{'robust' if sample.groups is None else 'clustered'} standard errors."
             )
-        notes += [*self._notes(), self.refits.description]
+        notes += [*self.bandwidth.notes, *self._notes(), self.refits.description]
         return Summary(self.title, facts, tables, tuple(notes))
 
     def plot(self, axes: Any = None, **options: Any) -> Array:
@@ -124,7 +125,7 @@ def read_values(sample: Sample, values: Mapping[str, Any]) -> dict[str, float]:
     }
     for name, value in encoded.items():
         x = sample.X[:, sample.names.index(name)]
-        if not x.min() <= value <= x.max():
+        if not as_stored(x.min(), value) <= value <= as_stored(x.max(), value):
             raise ValueError(
                 f"{name} = {values[name]!r} lies beyond the data, [{x.min():.4g}, {x.max():.4g}]"
             )
@@ -145,7 +146,7 @@ def contributions(fit: AdditiveFit, names: list[str], X: Array) -> Array:
                     column.expand(X[:, names.index(column.name)])[1] - model.sample.mean(own)
                 ) @ beta
         elif column.name in names:
-            total += fit.components[j].evaluate(X[:, [names.index(column.name)]])
+            total += fit.components[column.name].evaluate(X[:, [names.index(column.name)]])
     return total
 
 

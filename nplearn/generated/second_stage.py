@@ -4,6 +4,7 @@ At a numeric bandwidth these are the textbook fits. Automatic ones start from th
 """
 
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,7 @@ def additive_in_the_control(
     pilot = series_pilot("second", used, held, x, control.unmoved[rows], stages, joint)
     own = used.select(arguments).explaining(pilot.response, sample.response)
     structural = stages.additive("second", layout(own, (), [pair] if pair else []), degree)
-    rest = sample.y - structural.components[0].evaluate(sample.X[:, arguments])
+    rest = sample.y - structural.components[sample.names[0]].evaluate(sample.X[:, arguments])
     columns = sample.select(triangle.other_covariates(sample)).adding(control.scaled, CONTROL)
     # The user's bandwidths, if they came from an automatic fit, cover these columns too.
     stages = stages.at("covariates", stages.given["second"])
@@ -99,10 +100,11 @@ def _precision(columns: Sample) -> Array:
     bandwidth then suits nothing else. The variance has few parameters, so that a row's own
     error hardly affects its weight.
     """
-    x, v = (spline_basis(values, 6) for values in columns.X[:, [0, -1]].T)
-    residuals = Span.of(columns.weights, x, v, products(x, v)).residuals(columns.y)
+    bases = [spline_basis(values, 6) for values in columns.X.T]
+    crossed = [products(*pair) for pair in combinations(bases, 2)]
+    residuals = Span.of(columns.weights, *bases, *crossed).residuals(columns.y)
     logs = np.log(residuals**2 + 0.05 * np.median(residuals**2) + 1e-300)
-    x, v = x[:, :2], v[:, :2]
+    x, v = bases[0][:, :2], bases[-1][:, :2]
     smooth = logs - Span.of(columns.weights, x, v, products(x, v)).residuals(logs)
     # Full inverse variances would change so fast across a window as to add bias of their own.
     return np.exp(0.8 * np.clip(np.median(smooth) + np.log(NOISY) - smooth, np.log(1e-3), 0))

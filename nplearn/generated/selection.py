@@ -9,9 +9,10 @@ import numpy as np
 from nplearn.additive.fit import AdditiveFit
 from nplearn.core.arrays import Array, Data, Seed
 from nplearn.core.cautions import check_between
+from nplearn.core.columns import ByLabel
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
-from nplearn.core.inputs import align, as_frame, encode_points, one_column
+from nplearn.core.inputs import encode_points
 from nplearn.core.sample import Sample
 from nplearn.generated.arms import Arm, fit_arm
 from nplearn.generated.propensity import (
@@ -86,12 +87,13 @@ class SelectionFit(GeneratedFit):
     @property
     def components(self) -> dict[str, Curve]:
         """The smooth components of g, with mean zero among the selected."""
-        return {name: curve for name, curve in self.curves.items() if name != PROPENSITY}
+        return ByLabel({name: c for name, c in self.curves.items() if name != PROPENSITY})
 
     @property
     def coefficients(self) -> dict[str, Estimate]:
         """The coefficients of the linear terms of g."""
-        return {name: self.estimates[name] for name in self.refits.solved.additive.coefficients}
+        names = self.refits.solved.additive.coefficients
+        return ByLabel({name: self.estimates[name] for name in names})
 
     @property
     def correction(self) -> Curve:
@@ -109,7 +111,7 @@ class SelectionFit(GeneratedFit):
         part = sample.select(sample.roles["covariates"])
         points = encode_points(X, part.columns)
         for name, curve in self.components.items():
-            curve.domain.caution(points[:, [part.names.index(name)]], [name])
+            curve.domain.caution(points[:, [part.names.index(name)]], curve.columns)
         level = self.intercept - solved.additive.intercept + solved.arm.level
         return level + solved.arm.terms(part.names, points)
 
@@ -167,24 +169,19 @@ def sample_selection(
     1.0
     """
     check_between("tolerance", tolerance, 0, 0.5)
-    frames = align({"selected": selected, "y": y})
-    outcome = one_column(frames["y"], "y")
-    outcome = outcome.mask((one_column(frames["selected"], "selected") == 0).fillna(False), 0)
-    labelled = any(hasattr(data, "loc") for data in (selected, y))
-    covariates = X if hasattr(X, "loc") else as_frame(X, "X").to_dict("series")
-    inputs = {"selected": selected, "instruments": instruments, "covariates": covariates}
+    inputs = {"selected": selected, "instruments": instruments, "X": X}
+    stages = Stages({"first": first_bandwidth, "second": bandwidth})
     sample, participation, strength, left_out = read_participation(
         "selected",
         inputs,
-        outcome if labelled else {outcome.name: outcome},
+        y,
         propensity,
         linear,
-        first_bandwidth,
+        stages,
         weights=weights,
         groups=groups,
         missing=missing,
     )
-    stages = Stages({"first": first_bandwidth, "second": bandwidth})
     refits = Refits(partial(solve, participation, degree), sample, stages, draws, rng, n_jobs)
     curves, estimates = additive_terms(
         refits, [sample.names[j] for j in sample.roles["covariates"]]

@@ -157,6 +157,7 @@ def settle_joint(joint: str | None, model: Model, candidates: list[int]) -> str 
     names = model.sample.names
     smooth = [j for j in candidates if j in model.smooth]
     if joint != "auto" or "auto" in names:
+        joint = None if joint is None else str(joint)
         check_option("joint", joint, ("auto", None, *(names[j] for j in smooth)))
         return joint
     pvalues = {names[j]: quick_pvalue(model, interactions(model, [(0, j)])) for j in smooth}

@@ -1,6 +1,6 @@
 """What the instruments add beyond the covariates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from nplearn.core.spread import cluster_scores, degrees_of_freedom
 
 WEAK = 10.0  # the usual rule of thumb for a first-stage F
 IRRELEVANT = 0.2  # above this p-value there is no sign of any first stage
+STRONG = 30.0  # beside a binary instrument with this F, any other must show itself clearly
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Strength:
     F: float
     pvalue: float
     partial_r2: float
+    unused: tuple[str, ...] = ()  # instruments that were left out, as they add nothing
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -34,7 +36,7 @@ class Strength:
         return {
             "first-stage F": f"{self.F:.1f}{verdict}",
             "instruments' partial R²": self.partial_r2,
-        }
+        } | ({"instruments left out": ", ".join(self.unused)} if self.unused else {})
 
 
 def _basis(sample: Sample, positions: list[int], degree: int) -> Array:
@@ -93,11 +95,37 @@ def measure_strength(
     return Strength(best.F, min(1.0, 2 * min(s.pvalue for s in found)), best.partial_r2)
 
 
-def checked_strength(sample: Sample, target: Array, name: str) -> Strength:
-    """The strength, after refusing irrelevant instruments and warning of weak ones."""
-    instruments, covariates = (sample.roles["instruments"], sample.roles.get("covariates", []))
-    if not instruments:
+def _useless_beside_a_binary(sample: Sample, target: Array) -> list[int]:
+    """All the instruments but one, if that one is binary and the rest add nothing to it.
+
+    Their noise would spread its two fitted values into two clouds, and the slope of y within a
+    cloud, which identifies nothing, would pass for the curve.
+    """
+    instruments, covariates = sample.roles["instruments"], sample.roles["covariates"]
+    binary = [j for j in instruments if len(sample.columns[j].levels) == 2]
+    if not binary or len(instruments) == 1:
+        return []
+    best = max(binary, key=lambda j: abs(np.corrcoef(sample.X[:, j], target)[0, 1]))
+    rest = [j for j in instruments if j != best]
+    own = measure_strength(sample, target, [best], covariates)
+    added = measure_strength(sample, target, rest, [*covariates, best])
+    return rest if added.pvalue > max(0.002 if own.F > STRONG else 0.05, own.pvalue) else []
+
+
+def checked_instruments(sample: Sample, column: int, may_drop: bool) -> tuple[Sample, Strength]:
+    """Refuse instruments that are irrelevant for a column, and warn of weak ones.
+
+    With ``may_drop``, the sample comes back without those that are useless beside a binary one.
+    """
+    if not sample.roles["instruments"]:
         raise ValueError("instruments is empty: the model needs at least one")
+    target, name = sample.X[:, column], sample.names[column]
+    useless = _useless_beside_a_binary(sample, target)
+    unused = tuple(sample.names[j] for j in useless)
+    useful = [sample.columns[j] for j in sample.roles["instruments"] if j not in useless]
+    if useless and may_drop:
+        sample = sample.without(useless)
+    instruments, covariates = sample.roles["instruments"], sample.roles["covariates"]
     strength = measure_strength(sample, target, instruments, covariates)
     names = [sample.names[j] for j in instruments]
     beyond = " beyond the covariates" if covariates else ""
@@ -114,11 +142,12 @@ def checked_strength(sample: Sample, target: Array, name: str) -> Strength:
             "and intervals may not cover",
             WeakInstrumentWarning,
         )
-    values = np.prod([len(sample.columns[j].levels) or np.inf for j in instruments])
-    if values <= 2:
+    if len(useful) == 1 and len(useful[0].levels) == 2:
+        others = f"{list(unused)} add nothing{' and are left out' if may_drop else ''}, so "
         warn(
-            f"the only instrument, {names[0]!r}, is binary. It identifies one contrast, so the "
-            "shape of the curve rests on smoothness and additivity, not on the instrument",
+            f"{others if unused else ''}the only instrument, {useful[0].name!r}, is binary. It "
+            "identifies one contrast, so the shape of the curve rests on smoothness and "
+            "additivity, not on the instrument",
             WeakInstrumentWarning,
         )
-    return strength
+    return sample, replace(strength, unused=unused if may_drop else ())

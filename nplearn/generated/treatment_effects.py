@@ -12,12 +12,16 @@ from nplearn.core.cautions import check_between, check_option
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate, HypothesisTest
+from nplearn.core.precision import as_typed
 from nplearn.generated.average_effects import (
     NAMED,
     Limits,
     average_effect,
     between,
+    cumulative_effect,
+    effect_of_policy,
     effect_on_support,
+    local_effect,
     moved_by,
     mte_curve,
 )
@@ -51,7 +55,7 @@ class TreatmentFit(GeneratedFit):
         sample = self.refits.sample
         for name, value in covariates.items():
             levels = sample.columns[sample.names.index(name)].levels
-            if levels and value not in levels:
+            if levels and as_typed(value) not in map(as_typed, levels):
                 nowhere = Domain.nowhere(f"the rows with {name} = {value} were left out")
                 return replace(self.mte, domain=nowhere)
         return mte_curve(self.refits, self.tolerance, read_values(sample, covariates))
@@ -97,22 +101,19 @@ class TreatmentFit(GeneratedFit):
 
     def late(self, low: float, high: float) -> Estimate:
         """The mean effect on those whose resistance lies between ``low`` and ``high``."""
-        return self._average((low, high), f"LATE({low:g}, {high:g})")
+        self._limits((low, high))  # checks them
+        return local_effect(self.refits, self.mte, self.tolerance, low, high).announced()
 
     def policy_effect(self, policy: Function) -> Estimate:
         """The effect, per person brought into treatment, of changing each P to ``policy(P)``."""
-        return self._average(policy, "policy effect")
-
-    def _average(self, effect: Any, label: str) -> Estimate:
-        limits = self._limits(effect)
-        return average_effect(self.refits, self.mte, self.tolerance, limits, label).announced()
+        return effect_of_policy(self.refits, self.mte, self.tolerance, policy).announced()
 
     def _limits(self, effect: Any) -> Limits:
         if callable(effect):
             return partial(moved_by, effect)
         if isinstance(effect, tuple):
             if not 0 <= effect[0] < effect[1] <= 1:
-                raise ValueError(f"a LATE needs 0 ≤ low < high ≤ 1, got {effect}")
+                raise ValueError(f"a LATE needs 0 <= low < high <= 1, got {effect}")
             return partial(between, *effect)
         check_option("effect", effect, NAMED)
         return NAMED[effect]
@@ -257,13 +258,14 @@ def marginal_treatment_effect(
     check_option("degree", degree, (1, 2))
     check_between("tolerance", tolerance, 0, 0.5)
     inputs = {"treated": treated, "instruments": instruments, "covariates": covariates}
+    stages = Stages({"first": first_bandwidth, "second": bandwidth})
     sample, participation, strength, left_out = read_participation(
         "treated",
         inputs,
         y,
         propensity,
         linear,
-        first_bandwidth,
+        stages,
         weights=weights,
         groups=groups,
         missing=missing,
@@ -273,8 +275,8 @@ def marginal_treatment_effect(
         for j in sample.roles["covariates"]
         if sample.names[j] not in participation.linear
     ]
+    joint = None if joint is None else str(joint)
     check_option("joint", joint, (None, *(free if method == "local-iv" else ())))
-    stages = Stages({"first": first_bandwidth, "second": bandwidth})
     if method == "roy" and stages.is_automatic("second"):
         # After a leap, P may be a function of the covariates within an arm, as when only those
         # who were made an offer can be treated. Local IV gives the averages all the same.
@@ -287,6 +289,7 @@ def marginal_treatment_effect(
     )
     refits = Refits(solve, sample, stages, draws, rng, n_jobs)
     mte = mte_curve(refits, tolerance, {})
+    cumulative_effect(refits)  # so that the first refits serve any later LATE
     estimates = {
         name.upper(): average_effect(refits, mte, tolerance, limits, name.upper())
         for name, limits in NAMED.items()

@@ -11,8 +11,10 @@ from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.model import Model
 from nplearn.core.arrays import Array, Data, Function
 from nplearn.core.cautions import check_option
+from nplearn.core.columns import ByLabel
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
+from nplearn.core.frames import renamed
 from nplearn.core.least_squares import Span
 from nplearn.core.masses import end_masses
 from nplearn.core.sample import Sample, read_sample
@@ -21,7 +23,7 @@ from nplearn.generated.first_stage import FirstStage, first_model, from_given, p
 from nplearn.generated.ranks import RankScale, normal_scores, rank_by_regression, rank_of_residual
 from nplearn.generated.result import GeneratedFit, contributions, read_values
 from nplearn.generated.stages import Regression, Stages, layout, settle_first_stage, settle_joint
-from nplearn.generated.strength import Strength, checked_strength
+from nplearn.generated.strength import Strength, checked_instruments
 from nplearn.generated.surface import quantile_groups
 
 CONTROL = "control"
@@ -150,13 +152,7 @@ def read_triangle(
     named = isinstance(control, str)
     if named:
         check_option("control", control, ("auto", "residual", "rank") if separable else ("rank",))
-    given = (
-        None
-        if named
-        else control.rename("given control")
-        if hasattr(control, "rename")
-        else control
-    )
+    given = None if named else renamed(control, "control", "given control")
     inputs = {"x": x, "instruments": instruments, "covariates": covariates, "given": given}
     sample = read_sample(inputs, y, least=LEAST_ROWS, **sampling)
     if sample.roles["x"] != [0] or sample.columns[0].levels:
@@ -176,7 +172,8 @@ def read_triangle(
     for j in () if separable else sample.roles["given"]:
         if sample.X[:, j].min() < 0 or sample.X[:, j].max() > 1:
             raise ValueError("control must hold ranks from 0 to 1")
-    strength = checked_strength(sample, sample.X[:, 0], sample.names[0])
+    stages = Stages({"first": options["first_bandwidth"], "second": options["bandwidth"]})
+    sample, strength = checked_instruments(sample, 0, stages.is_automatic("first", "second"))
     if named:
         kind = RESIDUAL_RANK if control == "rank" else RESIDUAL
     else:
@@ -189,7 +186,6 @@ def read_triangle(
     # An interaction among the covariates alone can stay in the residual, where it does no harm.
     how = settle_first_stage(triangle.first_stage, first, len(sample.roles["instruments"]))
     triangle = replace(triangle, first_stage=how)
-    stages = Stages({"first": options["first_bandwidth"], "second": options["bandwidth"]})
     if named and control != "residual" and stages.is_automatic("first", "second"):
         # Columns that multiply in a skewed x add in its normal score.
         how = "additive" if options["first_stage"] == "auto" else how
@@ -300,4 +296,5 @@ class TriangularFit(GeneratedFit):
     def coefficients(self) -> dict[str, Any]:
         """The coefficients of the linear covariates."""
         additive = self.refits.solved.additive
-        return {name: self.estimates[name] for name in (additive.coefficients if additive else ())}
+        names = additive.coefficients if additive else ()
+        return ByLabel({name: self.estimates[name] for name in names})

@@ -20,14 +20,15 @@ from nplearn.core.arrays import (
 from nplearn.core.cautions import check_count, check_option
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
-from nplearn.core.inputs import as_frame, encode_points
+from nplearn.core.frames import as_frame
+from nplearn.core.inputs import encode_points
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
 from nplearn.generated.real_estimator import TwoStages, first_model_of, solve
 from nplearn.generated.refits import Refits
 from nplearn.generated.result import GeneratedFit
 from nplearn.generated.stages import Regression, Stages, layout, settle_first_stage
-from nplearn.generated.strength import checked_strength
+from nplearn.generated.strength import checked_instruments
 from nplearn.smoothing.local_fit import LocalFit
 
 MAX_ARGUMENTS = 4
@@ -230,14 +231,14 @@ def two_stage(
         raise ValueError(
             "linear may name only instruments, as the second stage is fully nonparametric"
         )
-    strength = min(
-        (checked_strength(sample, sample.X[:, j], sample.names[j]) for j in targets),
-        key=lambda s: s.F,
-    )
+    stages = Stages({f"first {j}": first_bandwidth for j in targets} | {"second": bandwidth})
+    # An instrument that is useless for one generated column may serve another.
+    may_drop = len(targets) == 1 and stages.is_automatic("first 0", "second")
+    checked = (checked_instruments(sample, j, may_drop) for j in targets)
+    sample, strength = min(checked, key=lambda pair: pair[1].F)
     models = [first_model_of(sample, j, names) for j in targets]
     refuse_exact(models[0])
     hows = [settle_first_stage(first_stage, model) for model in models]
-    stages = Stages({f"first {j}": first_bandwidth for j in targets} | {"second": bandwidth})
     refits = Refits(
         partial(solve, generate, hows, names, degree), sample, stages, draws, rng, n_jobs
     )

@@ -25,6 +25,7 @@ from nplearn.smoothing.distribution import mid_ranks
 from nplearn.smoothing.local_fit import LocalFit
 
 LEAST_WINDOWS = 100
+LARGEST_MEAN = 0.3  # in standard deviations; it would add nearly a tenth to the variance
 COLUMNS = ("variance", "squared change", "present variance", "past variances")
 
 
@@ -186,6 +187,12 @@ def stochastic_volatility(
     check_between("interval", interval, 1e-300, 1e300)
     check_option("correct", correct, (True, False))
     series = read_series(returns, LEAST_WINDOWS * window)
+    if abs(mean := series.y.mean()) > LARGEST_MEAN * series.y.std():
+        raise ValueError(
+            f"column {series.response!r} has a mean of {mean:.3g}, which its squares would pass "
+            "off as variance. If it holds price ratios 1 + r, pass their logarithms; otherwise "
+            "subtract the mean"
+        )
     X, changes = increments(series.y, window, window * interval, correct)
     v, columns = X[:, 0], tuple(map(Column, COLUMNS))
     sample = replace(series, X=X, y=changes, columns=columns, weights=np.ones(len(v)), index=None)

@@ -12,6 +12,11 @@ from nplearn.core.columns import Column, position_of
 from nplearn.smoothing.kernels import largest_discrete_bandwidth
 from nplearn.smoothing.scales import ORIGINAL, Scale
 
+MEANING = {
+    "lower": "the data may hold finer detail than the fit shows, or repeated rows",
+    "upper": "the fit is in effect one polynomial over the column's whole range",
+}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bandwidth(np.lib.mixins.NDArrayOperatorsMixin):
@@ -32,6 +37,7 @@ class Bandwidth(np.lib.mixins.NDArrayOperatorsMixin):
     names: tuple[str, ...]
     scales: tuple[Scale, ...]
     degrees: tuple[int, ...] | None = None  # known only after an automatic choice
+    at_limits: tuple[tuple[str, str], ...] = ()  # (name, "lower" or "upper") if a search ended so
 
     def __post_init__(self) -> None:
         self.values.setflags(write=False)
@@ -48,7 +54,17 @@ class Bandwidth(np.lib.mixins.NDArrayOperatorsMixin):
             raise ValueError(f"bandwidth is for {list(self.names)} and lacks {absent}")
         at = [self.names.index(name) for name in names]
         degrees = self.degrees and tuple(self.degrees[j] for j in at)
-        return Bandwidth(self.values[at], tuple(names), tuple(self.scales[j] for j in at), degrees)
+        scales = tuple(self.scales[j] for j in at)
+        at_limits = tuple(pair for pair in self.at_limits if pair[0] in names)
+        return Bandwidth(self.values[at], tuple(names), scales, degrees, at_limits)
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence for each column whose search ended at its limit."""
+        return [
+            f"The search for the bandwidth of {name} ended at its {end} limit, so {MEANING[end]}."
+            for name, end in self.at_limits
+        ]
 
     def __getitem__(self, key: str | int) -> float:
         return float(self.values[position_of(key, self.names)])
@@ -75,12 +91,13 @@ class Bandwidth(np.lib.mixins.NDArrayOperatorsMixin):
         rescaled = ufunc is np.multiply or (ufunc is np.divide and inputs[0] is self)
         single = sum(isinstance(x, Bandwidth) for x in inputs) == 1
         if rescaled and single and np.shape(result) == self.values.shape:
-            return replace(self, values=result)
+            return replace(self, values=result, at_limits=())
         return result
 
     def __repr__(self) -> str:
+        ends = {name: f" ({end} limit of the search)" for name, end in self.at_limits}
         parts = [
-            f"{name}={h:.3g}" + ("" if scale == ORIGINAL else f" ({scale})")
+            f"{name}={h:.3g}" + ("" if scale == ORIGINAL else f" ({scale})") + ends.get(name, "")
             for name, h, scale in zip(self.names, self, self.scales, strict=True)
         ]
         return f"Bandwidth({', '.join(parts)})"
@@ -101,6 +118,7 @@ def join(parts: Sequence[Bandwidth]) -> Bandwidth:
         tuple(name for part in parts for name in part.names),
         tuple(scale for part in parts for scale in part.scales),
         tuple(p for part in parts for p in part.degrees or ()) if automatic else None,
+        tuple(pair for part in parts for pair in part.at_limits),
     )
 
 

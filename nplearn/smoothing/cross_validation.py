@@ -14,6 +14,8 @@ from nplearn.smoothing.kernels import DISCRETE_KERNELS, kernel_named, largest_di
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
+SCAN = np.arange(-2.4, 3.7, 0.5)  # logarithms of multiples of the rule of thumb
+
 
 class Criterion:
     """CV(h), the mean of (Y_i - m_{-i}(X_i))², leaving out a row or its whole cluster."""
@@ -57,10 +59,33 @@ class Criterion:
         return np.maximum(rss, 0) / np.maximum(1 - A.diagonal(), 1e-4) ** 2
 
 
-def minimise(criterion: Callable[[Window], float], start: Window) -> Window:
-    """Scan common multiples of the starting bandwidths, then polish the best."""
+def _search(objective: Callable[[Any], float], k: int) -> Array:
+    """The logarithms of the best multiples of k bandwidths: a scan, and then a descent."""
     from scipy import optimize
 
+    best = SCAN[np.argmin([objective(t) for t in SCAN])]
+    if k == 1:
+        found = optimize.minimize_scalar(
+            objective, bounds=(best - 0.5, best + 0.5), options={"xatol": 2e-5}
+        )
+        return np.array([found.x])
+    point = np.full(k, best)
+    # The criterion has local minima, so scan along each axis before each descent.
+    for tolerance in (0.02, 2e-5):
+        for j in range(k):
+            trials = np.tile(point, (len(SCAN) + 1, 1))
+            trials[1:, j] = SCAN
+            point = min(trials, key=objective)
+        simplex = point + 0.2 * np.eye(k + 1, k)
+        options = {"initial_simplex": simplex, "xatol": tolerance, "fatol": np.inf}
+        point = optimize.minimize(objective, point, method="Nelder-Mead", options=options).x
+    return point
+
+
+def minimise(criterion: Callable[[Window], float], start: Window, floor: Array) -> Window:
+    """The best multiples of the starting bandwidths that are not below ``floor``."""
+    least = np.maximum(start.h / 30, floor)
+    start = start.with_h(np.maximum(start.h, least))
     most = np.array(
         [
             largest_discrete_bandwidth(column, start.discrete) if column.levels else 1e3 * h
@@ -69,30 +94,11 @@ def minimise(criterion: Callable[[Window], float], start: Window) -> Window:
     )
 
     def window_at(t: Any) -> Window:
-        return start.with_h(np.clip(start.h * np.exp(t), start.h / 30, most))
+        return start.with_h(np.clip(start.h * np.exp(t), least, most))
 
-    def objective(t: Any) -> float:
-        return min(criterion(window_at(t)), 1e300)
-
-    scan = np.arange(-2.4, 3.7, 0.5)
-    best = scan[np.argmin([objective(t) for t in scan])]
-    k = len(start.h)
-    if k == 1:
-        found = optimize.minimize_scalar(
-            objective, bounds=(best - 0.5, best + 0.5), options={"xatol": 2e-5}
-        )
-        return window_at(found.x)
-    point = np.full(k, best)
-    # The criterion has local minima, so scan along each axis before each descent.
-    for tolerance in (0.02, 2e-5):
-        for j in range(k):
-            trials = np.tile(point, (len(scan) + 1, 1))
-            trials[1:, j] = scan
-            point = min(trials, key=objective)
-        simplex = point + 0.2 * np.eye(k + 1, k)
-        options = {"initial_simplex": simplex, "xatol": tolerance, "fatol": np.inf}
-        point = optimize.minimize(objective, point, method="Nelder-Mead", options=options).x
-    return window_at(point)
+    t = _search(lambda t: min(criterion(window_at(t)), 1e300), len(start.h))
+    window = window_at(t)
+    return window.at_limits((window.h < 1.001 * least) | (t < SCAN[0] - 0.499), t > SCAN[-1])
 
 
 def cross_validation(

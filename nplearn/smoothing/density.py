@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from nplearn.core.arrays import Array, Data, by_blocks
-from nplearn.core.cautions import check_option
+from nplearn.core.cautions import SupportWarning, check_option, warn
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
+from nplearn.core.masses import point_masses
 from nplearn.core.noise import Noise
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
@@ -24,8 +25,8 @@ from nplearn.smoothing.binning import (
 )
 from nplearn.smoothing.cross_validation import minimise
 from nplearn.smoothing.edges import Edges, find_edges
-from nplearn.smoothing.kernels import kernel_named
-from nplearn.smoothing.rules import density_plug_in, rule_of_thumb
+from nplearn.smoothing.kernels import Kernel, kernel_named
+from nplearn.smoothing.rules import density_plug_in, rule_of_thumb, tied_spacing
 from nplearn.smoothing.support import read_support
 from nplearn.smoothing.window import Window
 
@@ -93,6 +94,47 @@ def _negative_log_likelihood(cells: Cells, window: Window) -> float:
     return float(-cells.mass @ np.log(np.maximum(others, 1e-300)))
 
 
+def _off_the_masses(sample: Sample) -> Sample:
+    """The rows that are at no point mass, which has no density and would shrink any bandwidth."""
+    kept = np.ones(len(sample), dtype=bool)
+    for column, x in zip(sample.columns, sample.X.T, strict=True):
+        if not column.levels and (masses := point_masses(x)):
+            piled = np.isin(x, masses)
+            kept &= ~piled
+            where = ", ".join(map(column.show, masses[:5])) + (", ..." if len(masses) > 5 else "")
+            warn(
+                f"{column.name!r} has a point mass: {piled.sum()} of its {len(x)} rows are at "
+                f"exactly {where}. A mass has no density, and shows as a peak whose height depends "
+                "on the bandwidth. For the density of the other rows, leave these out",
+                SupportWarning,
+            )
+    varies = kept.any() and np.ptp(sample.X[kept], axis=0).all()
+    return sample.take(kept) if varies and not kept.all() else sample
+
+
+def _choose_window(sample: Sample, method: str, K: Kernel) -> Window:
+    check_option("bandwidth", method, ("auto", "plugin", "rule", "cv"))
+    columns = sample.columns
+    single = len(columns) == 1 and not columns[0].levels
+    if method == "plugin" and not single:
+        raise ValueError("bandwidth='plugin' is for one continuous variable")
+    plug_in = single and method in ("auto", "plugin")
+    h = K.stretch * density_plug_in(sample) if plug_in else rule_of_thumb(sample, K.stretch)
+    window = Window(columns, read_bandwidth(h, columns), K)
+    if method != "cv":
+        return window
+    # A row that is left out is still predicted by its twins, so with ties the likelihood grows
+    # without bound as the bandwidth shrinks. The search then stops at the formula's bandwidth.
+    spacing = tied_spacing(sample)
+    sound = K.stretch * density_plug_in(sample) if single and spacing.any() else window.h
+    floor = np.where(spacing > 0, np.maximum(sound, 0.6 * K.stretch * spacing), 0)
+    if len(sample) <= EXACT_ROWS:
+        cells = single_cells(sample)
+    else:
+        cells = coarse_cells(sample, even_scales(sample), 400 // len(columns))
+    return minimise(partial(_negative_log_likelihood, cells), window, floor)
+
+
 def kde(
     X: Data,
     *,
@@ -114,6 +156,8 @@ def kde(
         reference rule, and ``"cv"`` maximises the leave-one-out likelihood. ``"auto"`` is
         the plug-in for one continuous variable and the rule otherwise. It also finds any
         sharp edge, such as zero for a duration, and uses a linear boundary kernel there.
+        Each of these ignores the rows at a point mass, with a warning. With heavy ties,
+        ``"cv"`` goes no lower than the bandwidth of ``"auto"``.
     support : (low, high), or one pair for each continuous column, optional
         No mass falls outside it. With ``"auto"`` its ends are edges. With any other
         bandwidth each observation's kernel is scaled to have mass one inside it, which is
@@ -134,23 +178,9 @@ def kde(
     automatic = is_automatic(bandwidth)
     method = bandwidth if isinstance(bandwidth, str) else None
     if method:
-        check_option("bandwidth", method, ("auto", "plugin", "rule", "cv"))
-        single = len(columns) == 1 and not columns[0].levels
-        if method == "plugin" and not single:
-            raise ValueError("bandwidth='plugin' is for one continuous variable")
-        plug_in = single and method in ("auto", "plugin")
-        bandwidth = (
-            K.stretch * density_plug_in(sample) if plug_in else rule_of_thumb(sample, K.stretch)
-        )
-    window = Window(columns, read_bandwidth(bandwidth, columns), K)
-    if method == "cv":
-        small = len(sample) <= EXACT_ROWS
-        cells = (
-            single_cells(sample)
-            if small
-            else coarse_cells(sample, even_scales(sample), 400 // len(columns))
-        )
-        window = minimise(partial(_negative_log_likelihood, cells), window)
+        window = _choose_window(_off_the_masses(sample), method, K)
+    else:
+        window = Window(columns, read_bandwidth(bandwidth, columns), K)
     # An automatic bandwidth says so, so that passing it back gives the same estimate.
     degrees = (1,) * len(columns) if automatic else None
     chosen = replace(window.bandwidth, degrees=degrees)

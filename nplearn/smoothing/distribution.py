@@ -11,6 +11,7 @@ from nplearn.core.arrays import Array, Data, Function, by_blocks
 from nplearn.core.cautions import SupportWarning, check_between, check_option, warn
 from nplearn.core.curve import Curve
 from nplearn.core.inputs import encode_points
+from nplearn.core.precision import at_the_precision_of
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth, read_bandwidth
 from nplearn.smoothing.binning import EXACT_ROWS, fine_cells
@@ -49,8 +50,9 @@ class ConditionalDistribution:
     def __call__(self, y: Data, X: Data) -> Array:
         points = encode_points(X, self.sample.columns)
         domain = self.smoother.domain(*self.sample.limits.T, margin=1)
-        domain.caution(points, self.sample.names)
-        values, rows = np.broadcast_arrays(np.asarray(y, dtype=float), np.arange(len(points)))
+        domain.caution(points, self.sample.columns)
+        y = at_the_precision_of(self.sample.y, np.ma.asarray(y, dtype=float).filled(np.nan))
+        values, rows = np.broadcast_arrays(y, np.arange(len(points)))
         F = self._values(values.ravel(), domain.clip(points)[rows.ravel()])
         if count := np.isnan(F).sum():
             warn(
@@ -62,7 +64,8 @@ class ConditionalDistribution:
     def at(self, y: float) -> Curve:
         """P(Y ≤ y | X = x) as a :class:`Curve` of x, with bands."""
         check_between("y", y, -np.inf, np.inf)
-        return self._curve(y, f"P({self.sample.response} ≤ {y:g})")
+        label = f"P({self.sample.response} <= {y:g})"
+        return self._curve(float(at_the_precision_of(self.sample.y, y)), label)
 
     def _curve(self, y: float, label: str) -> Curve:
         below = self._below(np.array([y]), tie=1.0)[0]

@@ -108,7 +108,7 @@ class LocalFit:
                 "higher derivatives need a bandwidth on the original scale: give a number"
             )
         points = encode_points(X, self.sample.columns)
-        self.curve.domain.caution(points, self.sample.names)
+        self.curve.domain.caution(points, self.sample.columns)
         higher = self.smoother.higher_derivative(self.sums, points, order)
         return np.where(self.curve.domain.holds(points), higher, 0)
 
@@ -233,6 +233,7 @@ class LocalFit:
             "Local polynomial regression",
             facts | goodness(self.sample, self.residuals, self.edf),
             {"covariates": table},
+            tuple(self.bandwidth.notes),
         )
 
     def plot(self, ax: "Axes | None" = None, *, data: bool = True, **options: Any) -> "Axes":

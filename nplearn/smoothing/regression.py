@@ -18,7 +18,7 @@ from nplearn.smoothing.density import density_at
 from nplearn.smoothing.kernels import DISCRETE_KERNELS, KERNELS, Kernel, kernel_named
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.residuals import with_the_trend
-from nplearn.smoothing.rules import regression_plug_in, rule_of_thumb
+from nplearn.smoothing.rules import regression_plug_in, rule_of_thumb, tied_spacing
 from nplearn.smoothing.scales import ORIGINAL
 from nplearn.smoothing.selection import Chooser
 from nplearn.smoothing.smoother import Smoother
@@ -129,7 +129,10 @@ def fit_locally(
         raise ValueError("bandwidth='plugin' is for degree=1 and one covariate; use 'auto' or 'cv'")
     window = Window(sample.columns, read_bandwidth(h, sample.columns, discrete), kernel, discrete)
     if bandwidth == "cv":
-        window = minimise(Criterion(sample, degree), window)
+        # A row's twins predict it at any bandwidth, but a narrower window would leave the
+        # curve undefined between the tied values.
+        floor = kernel.stretch * tied_spacing(sample) / 2
+        window = minimise(Criterion(sample, degree), window, floor)
     return LocalFit.of(sample, window, degree)
 
 

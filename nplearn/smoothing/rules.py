@@ -13,6 +13,7 @@ from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
 GAUSSIAN = KERNELS["gaussian"]
+MANY_TWINS = 0.1  # ties are heavy if the average row shares its value with this many others
 
 
 def robust_spread(x: Array) -> float:
@@ -22,6 +23,16 @@ def robust_spread(x: Array) -> float:
         if high > low:
             return float(min(x.std(), (high - low) / normal_width))
     return float(x.std())
+
+
+def tied_spacing(sample: Sample) -> Array:
+    """The usual gap between the values of each heavily tied column, and zero for the others."""
+    spacing = np.zeros(len(sample.columns))
+    for j, column in enumerate(sample.columns):
+        distinct, counts = np.unique(sample.X[:, j], return_counts=True)
+        if not column.levels and counts @ (counts - 1.0) > MANY_TWINS * len(sample):
+            spacing[j] = np.median(np.diff(distinct))
+    return spacing
 
 
 def rule_of_thumb(sample: Sample, stretch: float = 1.0, discrete: str = "li-racine") -> Array:

@@ -68,7 +68,11 @@ class Family:
     def choose(self, evidence: Evidence, tied: bool) -> tuple[float, Smoother]:
         """The family's best score, and its member at the weighted mean of log h."""
         scores = evidence.score(self.base, 0, self.h, tied)
-        return float(scores.min() - self.bonus), with_bandwidth(self.base, 0, blend(self.h, scores))
+        chosen = with_bandwidth(self.base, 0, blend(self.h, scores))
+        # With tied values the narrowest window fits each one, and nothing finer can be seen.
+        if len(self.h) > 1 and scores.argmin() == self.h.argmin() and not tied:
+            chosen = replace(chosen, window=chosen.window.at_limits([True], [False]))
+        return float(scores.min() - self.bonus), chosen
 
 
 class Chooser:

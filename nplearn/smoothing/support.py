@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from nplearn.core.arrays import Array
+from nplearn.core.precision import as_stored
 from nplearn.core.sample import Sample
 
 
@@ -19,7 +20,7 @@ def read_support(support: Any, sample: Sample) -> Array:
             "support must be one (low, high) pair, or one for each "
             f"of {sample.names}; got {support!r}"
         )
-    limits = np.broadcast_to(limits, observed.shape).astype(float)
+    limits = as_stored(np.broadcast_to(limits, observed.shape).astype(float), observed)
     for name, (low, high), (least, most) in zip(sample.names, limits, observed, strict=True):
         if not -np.inf < low <= least <= most <= high < np.inf:
             raise ValueError(

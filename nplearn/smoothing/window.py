@@ -1,6 +1,8 @@
 """The product kernel: how much each observation counts at each point."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +35,16 @@ class Window:
         return self.h / self.kernel.stretch
 
     def with_h(self, h: Array) -> "Window":
-        return replace(self, bandwidth=replace(self.bandwidth, values=h))
+        return replace(self, bandwidth=replace(self.bandwidth, values=h, at_limits=()))
+
+    def at_limits(self, lower: Iterable[Any], upper: Iterable[Any]) -> "Window":
+        """The window, with a note of the continuous columns whose search ended at a limit."""
+        ends = tuple(
+            (column.name, "lower" if low else "upper")
+            for column, low, high in zip(self.columns, lower, upper, strict=True)
+            if (low or high) and not column.levels
+        )
+        return replace(self, bandwidth=replace(self.bandwidth, at_limits=ends))
 
     def select(self, positions: list[int]) -> "Window":
         """The factor of the product that belongs to these columns."""

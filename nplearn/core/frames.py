@@ -1,0 +1,150 @@
+"""From whatever the user passed to pandas tables that share one index."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nplearn.core.arrays import Data
+
+DEFAULT_NAMES = {"X": "x", "instruments": "z", "covariates": "w"}
+FAMILIAR = (list, tuple, range, np.ndarray, pd.Index, pd.api.extensions.ExtensionArray)
+
+
+def has_column_names(data: Data) -> bool:
+    """Whether ``data`` is a frame or a dictionary of columns."""
+    return isinstance(data, Mapping) or (
+        not isinstance(data, pd.Series) and hasattr(data, "columns")
+    )
+
+
+def as_series(data: Data) -> pd.Series:
+    """One column. From polars and its like, it keeps its name, its levels and its time zone."""
+    if isinstance(data, pd.Series):
+        return data
+    if isinstance(data, FAMILIAR) or np.isscalar(data):
+        return pd.Series(data)
+    import narwhals as nw
+
+    column = nw.from_native(data, series_only=True, pass_through=True)
+    if not isinstance(column, nw.Series):
+        return pd.Series(data, name=getattr(data, "name", None))
+    # Polars' own to_pandas would need pyarrow.
+    series, dtype = pd.Series(column.to_numpy(), name=column.name), column.dtype
+    if isinstance(dtype, nw.Enum):
+        return series.astype(pd.CategoricalDtype(dtype.categories, ordered=True))
+    if isinstance(dtype, nw.Categorical):
+        return series.astype("category")
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        return series.dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
+    return series
+
+
+def _table(data: Data, argument: str) -> pd.DataFrame:
+    """Anything but a dictionary, as a DataFrame. Unnamed columns are x0, x1, ..."""
+    stem = DEFAULT_NAMES.get(argument, argument)
+    if isinstance(data, str):
+        raise TypeError(f"{argument} must be data, such as df[{data!r}], not its name")
+    if isinstance(data, pd.DataFrame):
+        return data
+    if hasattr(type(data), "columns"):
+        import narwhals as nw
+
+        if isinstance(table := nw.from_native(data), nw.LazyFrame):
+            raise TypeError(f"{argument} is a lazy frame: collect it first")
+        return pd.DataFrame({c.name: as_series(c.to_native()) for c in table.iter_columns()})
+    if (dimensions := np.ndim(data) if isinstance(data, FAMILIAR) else len(np.shape(data))) > 2:
+        raise ValueError(f"{argument} must have 1 or 2 dimensions, not {dimensions}")
+    if dimensions == 2:
+        frame = pd.DataFrame(data, copy=False).infer_objects()
+        return frame.add_prefix(stem) if frame.shape[1] > 1 else frame.set_axis([stem], axis=1)
+    series = as_series(data)
+    return series.to_frame(stem if series.name in (None, "") else series.name)
+
+
+class _Piece(NamedTuple):
+    """An argument, or one entry of an argument that is a dictionary."""
+
+    argument: str
+    title: str  # what a message calls it
+    frame: pd.DataFrame
+    has_labels: bool
+
+    @classmethod
+    def of(cls, argument: str, title: str, frame: pd.DataFrame, data: Data) -> "_Piece":
+        return cls(argument, title, frame, isinstance(data, pd.Series | pd.DataFrame))
+
+
+def _pieces(data: Data, argument: str) -> list[_Piece]:
+    if not isinstance(data, Mapping):
+        return [_Piece.of(argument, argument, _table(data, argument), data)]
+    if not data:
+        raise ValueError(f"{argument} has no columns")
+    pieces = []
+    for key, values in data.items():
+        title = f"{argument}[{key!r}]"
+        column = one_column(_table([values] if np.ndim(values) == 0 else values, title), title)
+        pieces.append(_Piece.of(argument, title, column.to_frame(str(key)), values))
+    return pieces
+
+
+def _in_the_order_of(first: _Piece, piece: _Piece, unlabelled: list[str]) -> pd.DataFrame:
+    index, own = first.frame.index, piece.frame.index
+    if not piece.has_labels or own.equals(index):
+        return piece.frame.set_axis(index)
+    if not (index.is_unique and own.is_unique and own.isin(index).all()):
+        raise ValueError(
+            f"the index labels of {piece.title} do not match those of {first.title}. Select "
+            "the same rows in both, or pass arrays to match by position"
+        )
+    if unlabelled:
+        raise ValueError(
+            f"{first.title} and {piece.title} are in different row orders, so "
+            f"{unlabelled[0]}, which has no index labels, cannot be matched to them"
+        )
+    return piece.frame.reindex(index)
+
+
+def align(inputs: Mapping[str, Data]) -> dict[str, pd.DataFrame]:
+    """The inputs that are not None, as frames with one index and with text for column names.
+
+    pandas objects are matched by label, inside a dictionary too, and everything else by position.
+    """
+    given = {argument: data for argument, data in inputs.items() if data is not None}
+    pieces = [piece for argument, data in given.items() for piece in _pieces(data, argument)]
+    if len({len(piece.frame) for piece in pieces}) > 1:
+        sizes = ", ".join(f"{piece.title} has {len(piece.frame)}" for piece in pieces)
+        raise ValueError(f"the inputs must have the same number of rows: {sizes}")
+    first = next((piece for piece in pieces if piece.has_labels), pieces[0])
+    unlabelled = [piece.title for piece in pieces if not piece.has_labels]
+    frames = {}
+    for argument in given:
+        own = [_in_the_order_of(first, p, unlabelled) for p in pieces if p.argument == argument]
+        frame = own[0] if len(own) == 1 else pd.concat(own, axis=1)
+        frames[argument] = frame = frame.rename(columns=str)
+        if frame.columns.has_duplicates:
+            repeated = frame.columns[frame.columns.duplicated()][0]
+            raise ValueError(f"{argument} has more than one column named {repeated!r}")
+    return frames
+
+
+def as_frame(data: Data, argument: str) -> pd.DataFrame:
+    """One argument as a DataFrame."""
+    if data is None:
+        raise TypeError(f"{argument} must be data, not None")
+    return align({argument: data})[argument]
+
+
+def renamed(data: Data, argument: str, name: str) -> dict[str, Data]:
+    """A one-column argument under another name, with its index labels if it had any."""
+    column = one_column(as_frame(data, argument), argument)
+    has_labels = any(piece.has_labels for piece in _pieces(data, argument))
+    return {name: column if has_labels else column.array}
+
+
+def one_column(frame: pd.DataFrame, argument: str) -> pd.Series:
+    """The only column of ``frame``."""
+    if frame.shape[1] != 1:
+        raise ValueError(f"{argument} must be one column, not {frame.shape[1]}")
+    return frame.iloc[:, 0]
