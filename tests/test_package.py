@@ -72,12 +72,13 @@ import numpy as np
 import nplearn as npl
 
 X = np.random.default_rng(0).uniform(size=(300_000, 5))
+y = X.sum(axis=1)
 resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))
 for call in (
-    lambda: npl.marginal_integration(X, X[:, 0]),
-    lambda: npl.instrumental(X, X[:, 0]),
+    lambda: npl.marginal_integration(X, y),
+    lambda: npl.instrumental(X, y),
     lambda: npl.smoother_matrix(X, X, bandwidth=0.1),
-    lambda: npl.local_polynomial(X, X[:, 0], bandwidth=0.1).fitted,
+    lambda: npl.local_polynomial(X, y, bandwidth=0.1).fitted,
 ):
     try:
         call()

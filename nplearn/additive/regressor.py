@@ -3,12 +3,17 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from nplearn.additive.smooth_backfitting import smooth_backfitting
 from nplearn.core.arrays import Array, Data
 from nplearn.core.frames import has_column_names
+
+
+def _is_a_frame(X: Data) -> bool:
+    return has_column_names(X) and not issparse(X)  # one sparse format is a dictionary
 
 
 class AdditiveRegressor(RegressorMixin, BaseEstimator):
@@ -42,7 +47,7 @@ class AdditiveRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> "AdditiveRegressor":
         """Fit the model. Rows are matched by position, as everywhere in scikit-learn."""
-        if has_column_names(X):
+        if _is_a_frame(X):
             # scikit-learn would make one array of the columns, and lose their types.
             X, y = validate_data(self, X, y, skip_check_array=True)
             y = column_or_1d(y, warn=True)
@@ -55,5 +60,5 @@ class AdditiveRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Data) -> Array:
         """The fit at each row."""
         check_is_fitted(self)
-        checked = validate_data(self, X, reset=False, skip_check_array=has_column_names(X))
+        checked = validate_data(self, X, reset=False, skip_check_array=_is_a_frame(X))
         return self.fit_.predict(checked)

@@ -14,9 +14,8 @@ FAMILIAR = (list, tuple, range, np.ndarray, pd.Index, pd.api.extensions.Extensio
 
 def has_column_names(data: Data) -> bool:
     """Whether ``data`` is a frame or a dictionary of columns."""
-    return isinstance(data, Mapping) or (
-        not isinstance(data, pd.Series) and hasattr(data, "columns")
-    )
+    # Asking the type does not mistake a Series with a row called "columns" for a frame.
+    return isinstance(data, Mapping) or hasattr(type(data), "columns")
 
 
 def as_series(data: Data) -> pd.Series:
@@ -48,7 +47,7 @@ def _table(data: Data, argument: str) -> pd.DataFrame:
         raise TypeError(f"{argument} must be data, such as df[{data!r}], not its name")
     if isinstance(data, pd.DataFrame):
         return data
-    if hasattr(type(data), "columns"):
+    if has_column_names(data):
         import narwhals as nw
 
         if isinstance(table := nw.from_native(data), nw.LazyFrame):

@@ -34,13 +34,14 @@ def _are_copies(first: pd.Series, second: pd.Series, in_any_units: bool) -> bool
     return abs(np.corrcoef(a, b)[0, 1]) > 1 - 1e-12 if in_any_units else np.array_equal(a, b)
 
 
-def _rise_together(first: pd.Series, second: pd.Series) -> bool:
-    """Whether one column is an increasing function of the other, such as its logarithm."""
+def _is_a_transformation(first: pd.Series, second: pd.Series) -> bool:
+    """Whether one column is a curved, increasing function of the other, such as its logarithm."""
     if not {first.dtype.kind, second.dtype.kind} <= set(NUMBER_KINDS):
         return False
     a, b = _where_both_are_finite(first, second)
     order = np.argsort(a)
-    return len(a) > 2 and np.array_equal(np.sign(np.diff(a[order])), np.sign(np.diff(b[order])))
+    rise_together = np.array_equal(np.sign(np.diff(a[order])), np.sign(np.diff(b[order])))
+    return rise_together and len(np.unique(a)) > 2 and not _are_copies(first, second, True)
 
 
 def _suspects(columns: list[pd.Series]) -> Array:
@@ -77,10 +78,10 @@ def refuse_repeats(frames: Mapping[str, pd.DataFrame], regressors: Sequence[str]
                 "have only one role, so drop it from one of them; if they differ, rename one"
             )
         # A transformed y keeps its name. So does a lag of y, which is a sound covariate.
-        if copied or (name == other_name and _rise_together(columns[j], columns[k])):
+        if copied or (name == other_name and _is_a_transformation(columns[j], columns[k])):
             raise ValueError(
-                f"{role} includes the response y, as its column {name!r}. Drop it from "
-                f"{role}: a variable cannot explain itself"
+                f"{role} includes the response y, as its column {name!r}. Use {role} without "
+                "that column, since a variable cannot explain itself"
             )
 
 

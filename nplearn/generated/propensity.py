@@ -241,7 +241,9 @@ def read_participation(
         raise ValueError("first_bandwidth does not apply to a probit or a given propensity")
     sample, left_out = _leave_out(sample, role)
     names = tuple(sample.names[j] for j in sample.positions(linear))
-    sample, strength = checked_instruments(sample, 0, stages.is_automatic("first", "second"))
+    # An ordinary probit is fitted as it was asked for, on every instrument.
+    may_drop = named and propensity != "probit" and stages.is_automatic("first", "second")
+    sample, strength = checked_instruments(sample, 0, may_drop)
     participation = Participation(propensity if named else "given", names)
     model = participation.model(sample)
     model.check_size()

@@ -143,11 +143,11 @@ def checked_instruments(sample: Sample, column: int, may_drop: bool) -> tuple[Sa
             WeakInstrumentWarning,
         )
     if len(useful) == 1 and len(useful[0].levels) == 2:
-        others = f"{list(unused)} add nothing{' and are left out' if may_drop else ''}, so "
+        fate = f" We leave out {list(unused)}" if may_drop else f" Consider dropping {list(unused)}"
         warn(
-            f"{others if unused else ''}the only instrument, {useful[0].name!r}, is binary. It "
-            "identifies one contrast, so the shape of the curve rests on smoothness and "
-            "additivity, not on the instrument",
+            f"the only instrument{' that matters' if unused else ''}, {useful[0].name!r}, is "
+            "binary. It identifies one contrast, so the shape of the curve rests on smoothness "
+            f"and additivity, not on the instrument{'.' + fate if unused else ''}",
             WeakInstrumentWarning,
         )
     return sample, replace(strength, unused=unused if may_drop else ())
