@@ -48,6 +48,15 @@ def test_an_array_in_a_dictionary_is_not_matched_to_series_in_two_orders():
         npl.smooth_backfitting({"x": DATA.x, "w": DATA.w.to_numpy()}, DATA.y.sort_values())
 
 
+def test_series_given_as_points_are_matched_by_label():
+    curve = npl.local_polynomial(DATA[["x", "w"]], DATA.y, bandwidth=0.5).curve
+    assert_allclose(curve(DATA.x, DATA.w.sort_values()), curve(DATA.x, DATA.w))
+    F = npl.conditional_cdf(DATA.x, DATA.y, bandwidth=0.5)
+    assert_allclose(F(DATA.y, DATA.x.sort_values()), F(DATA.y, DATA.x))
+    fit = ESTIMATORS["two_stage"](DATA)
+    assert_allclose(fit.oracle({"r": DATA.z.sort_values()})(0), fit.oracle(DATA.z)(0))
+
+
 @every
 def test_whole_numbers_as_labels_give_the_same_fit(name):
     labels = {"x": 2, "w": 1, "g": 3, "z": 5, "d": 4, "y": 6}

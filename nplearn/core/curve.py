@@ -13,7 +13,7 @@ from nplearn.core.cautions import SupportWarning, warn
 from nplearn.core.columns import Column, position_of
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
-from nplearn.core.frames import has_column_names
+from nplearn.core.frames import has_column_names, in_one_order
 from nplearn.core.inputs import encode_points
 from nplearn.core.spread import Spread
 
@@ -227,7 +227,7 @@ class Curve:
             # Encoding comes first, since a plain array would lose a time zone or a mask.
             encoded = [
                 column.encode(a if np.ndim(a) == 1 else np.ravel(a)).reshape(np.shape(a))
-                for column, a in zip(self.columns, x, strict=True)
+                for column, a in zip(self.columns, in_one_order(*x), strict=True)
             ]
             arrays = np.broadcast_arrays(*encoded)
             points, shape = np.column_stack([a.ravel() for a in arrays]), arrays[0].shape

@@ -135,11 +135,28 @@ def as_frame(data: Data, argument: str) -> pd.DataFrame:
     return align({argument: data})[argument]
 
 
+def has_index_labels(data: Data) -> bool:
+    """Whether ``data`` is a pandas object, or a dictionary that holds one."""
+    parts = data.values() if isinstance(data, Mapping) else [data]
+    return any(isinstance(part, pd.Series | pd.DataFrame) for part in parts)
+
+
+def in_one_order(*points: Data) -> list[Data]:
+    """The arguments of a function, with pandas objects on the same rows put in the same order."""
+    first = next((p.index for p in points if isinstance(p, pd.Series | pd.DataFrame)), None)
+
+    def is_shuffled(p: Data) -> bool:
+        if first is None or not isinstance(p, pd.Series | pd.DataFrame) or p.index.equals(first):
+            return False
+        return len(p) == len(first) and p.index.is_unique and bool(p.index.isin(first).all())
+
+    return [p.reindex(first) if is_shuffled(p) else p for p in points]
+
+
 def renamed(data: Data, argument: str, name: str) -> dict[str, Data]:
     """A one-column argument under another name, with its index labels if it had any."""
     column = one_column(as_frame(data, argument), argument)
-    has_labels = any(piece.has_labels for piece in _pieces(data, argument))
-    return {name: column if has_labels else column.array}
+    return {name: column if has_index_labels(data) else column.array}
 
 
 def one_column(frame: pd.DataFrame, argument: str) -> pd.Series:

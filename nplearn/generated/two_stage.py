@@ -20,7 +20,7 @@ from nplearn.core.arrays import (
 from nplearn.core.cautions import check_count, check_option
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
-from nplearn.core.frames import as_frame
+from nplearn.core.frames import as_frame, has_index_labels
 from nplearn.core.inputs import encode_points
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
@@ -106,7 +106,7 @@ class TwoStageFit(GeneratedFit):
     def _with(self, R: Data) -> Sample:
         sample, q = self.refits.solved.second.sample, len(self.first_stages)
         frame = as_frame(R, "R")
-        if hasattr(R, "loc") and sample.index.is_unique and sample.index.isin(frame.index).all():
+        if has_index_labels(R) and sample.index.is_unique and sample.index.isin(frame.index).all():
             frame = frame.loc[sample.index]
         if frame.shape != (len(sample), q):
             raise ValueError(

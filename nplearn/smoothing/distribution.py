@@ -10,6 +10,7 @@ from scipy import sparse
 from nplearn.core.arrays import Array, Data, Function, by_blocks
 from nplearn.core.cautions import SupportWarning, check_between, check_option, warn
 from nplearn.core.curve import Curve
+from nplearn.core.frames import in_one_order
 from nplearn.core.inputs import encode_points
 from nplearn.core.precision import at_the_precision_of
 from nplearn.core.sample import Sample
@@ -48,6 +49,7 @@ class ConditionalDistribution:
         return self.smoother.bandwidth
 
     def __call__(self, y: Data, X: Data) -> Array:
+        y, X = in_one_order(y, X)
         points = encode_points(X, self.sample.columns)
         domain = self.smoother.domain(*self.sample.limits.T, margin=1)
         domain.caution(points, self.sample.columns)
