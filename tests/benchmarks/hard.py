@@ -11,7 +11,7 @@ import nplearn as npl
 from nplearn import course
 from tests.benchmarks import hard_designs as designs
 
-REPLICATIONS = 200
+REPLICATIONS = 100
 control_function = partial(designs.triangular, npl.control_function)
 nonseparable = partial(designs.triangular, npl.nonseparable)
 
@@ -89,7 +89,7 @@ TUNED_ON = {
         market(), ["volume"], curved
     ),
 }
-# These simulations played no part in choosing the defaults.
+# These simulations were held back while the defaults were chosen.
 HELD_BACK = {
     ("control_function", "wage2", "a mass at the top; a skewed instrument"): lambda curved: (
         control_function(

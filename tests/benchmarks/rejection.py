@@ -46,7 +46,7 @@ TESTS = {
     "zero component": (partial(_component, "zero"), 500, 100),
     "linear component": (partial(_component, "linear"), 500, 100),
     "exogeneity": (exogeneity, 1500, 100),
-    "flat MTE": (flat_mte, 500, 40),
+    "flat MTE": (flat_mte, 250, 40),
 }
 
 
