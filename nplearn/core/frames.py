@@ -10,6 +10,7 @@ from nplearn.core.arrays import Data
 
 DEFAULT_NAMES = {"X": "x", "instruments": "z", "covariates": "w"}
 FAMILIAR = (list, tuple, range, np.ndarray, pd.Index, pd.api.extensions.ExtensionArray)
+LABELLED = (pd.Series, pd.DataFrame)
 
 
 def has_column_names(data: Data) -> bool:
@@ -53,7 +54,7 @@ def _table(data: Data, argument: str) -> pd.DataFrame:
         if isinstance(table := nw.from_native(data), nw.LazyFrame):
             raise TypeError(f"{argument} is a lazy frame: collect it first")
         return pd.DataFrame({c.name: as_series(c.to_native()) for c in table.iter_columns()})
-    if (dimensions := np.ndim(data) if isinstance(data, FAMILIAR) else len(np.shape(data))) > 2:
+    if (dimensions := len(np.shape(data))) > 2:
         raise ValueError(f"{argument} must have 1 or 2 dimensions, not {dimensions}")
     if dimensions == 2:
         frame = pd.DataFrame(data, copy=False).infer_objects()
@@ -70,29 +71,32 @@ class _Piece(NamedTuple):
     frame: pd.DataFrame
     has_labels: bool
 
-    @classmethod
-    def of(cls, argument: str, title: str, frame: pd.DataFrame, data: Data) -> "_Piece":
-        return cls(argument, title, frame, isinstance(data, pd.Series | pd.DataFrame))
-
 
 def _pieces(data: Data, argument: str) -> list[_Piece]:
     if not isinstance(data, Mapping):
-        return [_Piece.of(argument, argument, _table(data, argument), data)]
+        return [_Piece(argument, argument, _table(data, argument), isinstance(data, LABELLED))]
     if not data:
         raise ValueError(f"{argument} has no columns")
     pieces = []
     for key, values in data.items():
         title = f"{argument}[{key!r}]"
         column = one_column(_table([values] if np.ndim(values) == 0 else values, title), title)
-        pieces.append(_Piece.of(argument, title, column.to_frame(str(key)), values))
+        frame = column.to_frame(str(key))
+        pieces.append(_Piece(argument, title, frame, isinstance(values, LABELLED)))
     return pieces
+
+
+def _same_rows(index: pd.Index, other: pd.Index) -> bool:
+    """Whether both hold the same labels once each, in any order."""
+    are_unique = index.is_unique and other.is_unique
+    return len(index) == len(other) and are_unique and bool(other.isin(index).all())
 
 
 def _in_the_order_of(first: _Piece, piece: _Piece, unlabelled: list[str]) -> pd.DataFrame:
     index, own = first.frame.index, piece.frame.index
     if not piece.has_labels or own.equals(index):
         return piece.frame.set_axis(index)
-    if not (index.is_unique and own.is_unique and own.isin(index).all()):
+    if not _same_rows(index, own):
         raise ValueError(
             f"the index labels of {piece.title} do not match those of {first.title}. Select "
             "the same rows in both, or pass arrays to match by position"
@@ -138,17 +142,15 @@ def as_frame(data: Data, argument: str) -> pd.DataFrame:
 def has_index_labels(data: Data) -> bool:
     """Whether ``data`` is a pandas object, or a dictionary that holds one."""
     parts = data.values() if isinstance(data, Mapping) else [data]
-    return any(isinstance(part, pd.Series | pd.DataFrame) for part in parts)
+    return any(isinstance(part, LABELLED) for part in parts)
 
 
 def in_one_order(*points: Data) -> list[Data]:
     """The arguments of a function, with pandas objects on the same rows put in the same order."""
-    first = next((p.index for p in points if isinstance(p, pd.Series | pd.DataFrame)), None)
+    first = next((p.index for p in points if isinstance(p, LABELLED)), None)
 
     def is_shuffled(p: Data) -> bool:
-        if first is None or not isinstance(p, pd.Series | pd.DataFrame) or p.index.equals(first):
-            return False
-        return len(p) == len(first) and p.index.is_unique and bool(p.index.isin(first).all())
+        return isinstance(p, LABELLED) and not p.index.equals(first) and _same_rows(first, p.index)
 
     return [p.reindex(first) if is_shuffled(p) else p for p in points]
 

@@ -191,7 +191,8 @@ def _check_indicator(frame: pd.DataFrame, role: str) -> pd.Series:
             f"{', '.join(map(repr, values[:4]))}{', ...' if len(values) > 4 else ''}. "
             f"Pass a comparison, such as column == {values[-1]!r}"
         )
-    return D.astype(object).infer_objects()
+    # A categorical might list 1 before 0, and so swap them.
+    return D.astype(float) if isinstance(D.dtype, pd.CategoricalDtype) else D
 
 
 def _read(role: str, inputs: dict[str, Data], y: Data, missing: str, **sampling: Data) -> Sample:
@@ -203,7 +204,7 @@ def _read(role: str, inputs: dict[str, Data], y: Data, missing: str, **sampling:
         outcome = one_column(frames["y"], "y")
         if outcome.dtype.kind != "f":
             outcome = outcome.astype(object)
-        frames["y"] = outcome.mask(D.iloc[:, 0].isin([0]), 0).infer_objects().to_frame()
+        frames["y"] = outcome.mask((D.iloc[:, 0] == 0).fillna(False), 0).infer_objects().to_frame()
     regressors = {name: frames.get(name) for name in inputs}
     given: dict[str, Data] = {name: frames.get(name) for name in sampling}
     sample = read_sample(regressors, frames["y"], missing=missing, least=LEAST_ROWS, **given)
