@@ -79,8 +79,8 @@ class Triangle:
         first = predict("first", sample, model, self.first_stage, self.linear, stages)
         if first.generated.std() < 1e-4 * model.sample.y.std():
             raise ValueError(
-                f"{sample.names[0]!r} is a function of {model.sample.names}, "
-                "so it is not endogenous"
+                f"the first stage fits {sample.names[0]!r} exactly. Either it is a function of "
+                f"{model.sample.names}, so it is not endogenous, or first_bandwidth is too small"
             )
         if self.control == REGRESSION_RANK:
             return Control(first, *rank_by_regression(sample, first, stages), normal)
