@@ -17,6 +17,14 @@ def _doctest_names(doctest_namespace):
     doctest_namespace.update(np=np, npl=npl)
 
 
+@pytest.fixture(autouse=True)
+def _no_problem_is_solved(request, monkeypatch):
+    """A check leaves a mark in the kernel and in the folder, which tests must not share."""
+    if "course" in request.node.path.parts[-2:]:
+        monkeypatch.setattr("nplearn.course.solved._in_this_kernel", {})
+        monkeypatch.chdir(request.getfixturevalue("tmp_path"))
+
+
 def pytest_collectstart(collector):
     # Pictures and tables are compared through their text form.
     if hasattr(collector, "skip_compare"):

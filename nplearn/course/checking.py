@@ -1,6 +1,8 @@
-"""Checks that try a student's function on several inputs and name the likely slip."""
+"""Try a student's function on several inputs, and name the likely slip."""
 
-from collections.abc import Callable, Mapping
+import linecache
+import traceback
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -9,12 +11,47 @@ from typing import Any
 
 import numpy as np
 
+from nplearn.core.arrays import Array
 from nplearn.course import checks
 
 Answer = Any  # a function; mypy cannot infer a lambda against Callable[..., Any]
 TRIALS = 5
+# A share of the size of the right answer. It leaves room for an optimiser, an iteration or
+# numerical integration, and every named slip misses by at least ten times as much.
+TOLERANCE = 1e-3
+TO_DO = "still to do."
 
-_solved: dict[str, bool] = {}  # by problem, for the checks run in this kernel
+
+def _numbers(result: Any) -> Array:
+    """A result as an array without its axes of length one, so a column counts as a vector."""
+    if isinstance(result, list | tuple | Iterator):
+        result = [_numbers(part) for part in result]
+    elif hasattr(result, "toarray"):  # a sparse matrix
+        result = result.toarray()
+    array = np.asarray(result)
+    if np.iscomplexobj(array):  # as the eigenvalues of a matrix that is not symmetric often are
+        array = np.where(abs(array.imag) <= TOLERANCE * abs(array), array.real, np.nan)
+    return array.astype(float).squeeze()
+
+
+def _shape_in_words(array: Array) -> str:
+    if array.ndim < 2:
+        return f"{array.size} numbers" if array.ndim else "one number"
+    return f"an array of shape {array.shape}"
+
+
+def _explain_error(error: Exception, function: Answer) -> str:
+    """The error, and the lines of the student's own code that led to it."""
+    own_module = getattr(function, "__module__", None)
+    lines = [
+        f"\n  in {frame.f_code.co_name}, line {number} of its cell:"
+        f"\n    {linecache.getline(frame.f_code.co_filename, number).strip()}"
+        for frame, number in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == own_module
+    ]
+    # A runaway recursion passes the same lines many times.
+    where = "".join(dict.fromkeys(lines))
+    return f"trying your function raised {type(error).__name__}: {error}{where}"
 
 
 @dataclass(frozen=True)
@@ -24,73 +61,63 @@ class Problem:
     answer: Answer
     inputs: Callable[[np.random.Generator], tuple[Any, ...]]
     slips: Mapping[str, Answer] = field(default_factory=dict)
-    tolerance: float = 1e-6
 
-    def agree(self, got: Any, expected: Any) -> bool:
-        size = np.abs(expected).max(initial=0, where=np.isfinite(expected))
-        return got.shape == expected.shape and np.allclose(
-            got, expected, 0, self.tolerance * size + 1e-12, True
-        )
+    def results(self, function: Answer) -> list[Any]:
+        trials = (self.inputs(np.random.default_rng(seed)) for seed in range(TRIALS))
+        return [function(*deepcopy(arguments)) for arguments in trials]
+
+    def misses(self, got: list[Array], function: Answer) -> Array:
+        """How far each trial's result is from that of ``function``, as a share of its size."""
+        expected = [_numbers(result) for result in self.results(function)]
+        sizes = np.array([np.abs(each).max() for each in expected])
+        # An answer that happens to lie near zero must not demand more digits than the rest.
+        sizes = np.maximum(sizes, np.median(sizes))
+        gaps = [
+            np.abs(mine - theirs).max() if mine.shape == theirs.shape else np.inf
+            for mine, theirs in zip(got, expected, strict=True)
+        ]
+        return np.nan_to_num(gaps / sizes, nan=np.inf, posinf=np.inf)
 
     def fault(self, function: Answer) -> str | None:
         """What is wrong with ``function``, or None if nothing is."""
-        trials = [self.inputs(np.random.default_rng(seed)) for seed in range(TRIALS)]
-
-        def results(f: Answer) -> list[Any]:
-            return [f(*deepcopy(arguments)) for arguments in trials]
-
         try:
-            returned = results(function)
-            if any(value is None for value in returned):
-                return "your function returns None. Is a return statement missing?"
-            got = [np.asarray(value, dtype=float) for value in returned]
+            returned = self.results(function)
         except NotImplementedError:
-            return "still to do."
+            return TO_DO
         except Exception as error:
-            return f"trying your function raised {type(error).__name__}: {error}"
-        expected = [np.asarray(value, dtype=float) for value in results(self.answer)]
-        if all(map(self.agree, got, expected)):
+            return _explain_error(error, function)
+        if any(result is None for result in returned):
+            return "your function returns None. Is a return statement missing?"
+        try:
+            got = [_numbers(result) for result in returned]
+        except (TypeError, ValueError):
+            kind = type(returned[0]).__name__
+            return f"your function returns a {kind} that is not a number or an array of numbers."
+        misses = self.misses(got, self.answer)
+        if misses.max() <= TOLERANCE:
             return None
         for advice, slip in self.slips.items():
-            if all(map(self.agree, got, map(np.asarray, results(slip)))):
+            if self.misses(got, slip).max() <= TOLERANCE:
                 return advice
-        k = list(map(self.agree, got, expected)).index(False)
-        if got[k].shape != expected[k].shape:
-            return f"your result has shape {got[k].shape}, where {expected[k].shape} is expected."
-        worst = np.nan_to_num(np.abs(got[k] - expected[k]), nan=np.inf).argmax()
-        return (
-            f"on test input {k + 1} of {TRIALS} you return {got[k].flat[worst]:.5g} where "
-            f"{expected[k].flat[worst]:.5g} is expected. Try the hint."
-        )
+        trial = int(misses.argmax())
+        return _difference(got[trial], _numbers(self.results(self.answer)[trial]))
+
+
+def _difference(got: Array, expected: Array) -> str:
+    if got.shape != expected.shape:
+        turned = " Is it transposed?" if got.T.shape == expected.shape else ""
+        return f"you return {_shape_in_words(got)}; expected {_shape_in_words(expected)}.{turned}"
+    worst = np.nan_to_num(np.abs(got - expected), nan=np.inf).argmax()
+    place = [int(index) for index in np.unravel_index(worst, got.shape)]
+    return (
+        f"on one test input you return {got.flat[worst]:.5g}{f' at {place}' if place else ''} "
+        f"where {expected.flat[worst]:.5g} is expected. Try the hint."
+    )
 
 
 def problems() -> dict[str, Problem]:
-    """Every coding problem, by its number."""
+    """Every coding problem by its number, in the order of the course."""
     found: dict[str, Problem] = {}
     for module in iter_modules(checks.__path__):
         found |= import_module(f"{checks.__name__}.{module.name}").PROBLEMS
-    return found
-
-
-def check(number: str, function: Answer) -> None:
-    """Try your function for a coding problem, such as ``"1.2"``, and say how it did.
-
-    Examples
-    --------
-    >>> check("1.2", lambda x, X, h: None)
-    Problem 1.2: your function returns None. Is a return statement missing?
-    """
-    known = problems()
-    if number not in known:
-        raise ValueError(f"there is no coding problem {number!r}; numbers are text, such as '1.2'")
-    fault = known[number].fault(function)
-    _solved[number] = fault is None
-    print(f"Problem {number}: {fault or 'correct.'}")
-
-
-def progress() -> None:
-    """Say which of the coding problems checked so far are left to do."""
-    left = [number for number, solved in _solved.items() if not solved]
-    print(f"Coding problems solved: {len(_solved) - len(left)} of {len(_solved)}.")
-    if left:
-        print(f"Left to do: {', '.join(left)}.")
+    return dict(sorted(found.items(), key=lambda item: [*map(int, item[0].split("."))]))
