@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from nplearn.course.reruns import RERUNS
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -46,6 +48,7 @@ def setup() -> None:
         }
     )
     warnings.formatwarning = _short_warning
+    RERUNS.watch()  # from the first cell on, so that a slider knows which cells come before it
 
 
 def _short_warning(

@@ -5,11 +5,10 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from itertools import product
-from numbers import Real
-from types import FunctionType
 from typing import Any
 
-from nplearn.course.figures import Shown, as_png, caption_tag, image_tag
+from nplearn.course.figures import Shown, caption_tag, image_tag
+from nplearn.course.frames import Frames, value_text
 
 STATIC = "NPLEARN_STATIC"  # the environment variable that a book build sets
 MAX_FRAMES = 60
@@ -25,101 +24,10 @@ SHOW_FRAME = (
 )
 
 
-def frozen(draw: Callable[..., Any]) -> Callable[..., Any]:
-    """``draw`` with the notebook's names as they are now.
-
-    A slider redraws long after its cell has run, by when a later cell may have given
-    ``x`` or ``fit`` another meaning.
-    """
-    if not isinstance(draw, FunctionType):
-        return draw
-    live, names = draw.__globals__, dict(draw.__globals__)
-
-    def rebound(f: FunctionType) -> FunctionType:
-        copy = FunctionType(f.__code__, names, f.__name__, f.__defaults__, f.__closure__)
-        copy.__kwdefaults__ = f.__kwdefaults__
-        return copy
-
-    for name, value in list(names.items()):
-        if isinstance(value, FunctionType) and value.__globals__ is live:
-            names[name] = rebound(value)
-    return rebound(draw)
-
-
-class Frames:
-    """Draws the figure for any position of the controls, reusing one canvas."""
-
-    def __init__(
-        self, draw: Callable[..., Any], controls: dict[str, list[Any]], panels: Any, figsize: Any
-    ) -> None:
-        from matplotlib.figure import Figure
-
-        self.draw, self.controls = frozen(draw), controls
-        self.figure = Figure(figsize=figsize, layout="constrained")
-        self.axes = self.figure.subplots(*((1, panels) if isinstance(panels, int) else panels))
-        self.own_axes = list(self.figure.axes)
-
-    def png(self, position: Iterable[int], small: bool) -> bytes:
-        for ax in self.figure.axes:
-            # Twin axes and insets from the last frame would otherwise pile up.
-            ax.clear() if ax in self.own_axes else ax.remove()
-        self.figure.legends.clear()
-        self.draw(
-            self.axes,
-            **{
-                name: values[k]
-                for (name, values), k in zip(self.controls.items(), position, strict=True)
-            },
-        )
-        png = as_png(self.figure, small)
-        self.figure.set_layout_engine("none")  # the first frame's layout holds the axes still
-        return png
-
-
-def _text(value: Any) -> str:
-    return (
-        f"{float(value):.3g}"
-        if isinstance(value, Real) and not isinstance(value, int)
-        else str(value)
-    )
-
-
-def _live(frames: Frames, start: list[int], labels: list[str], caption: str, alt: str) -> Any:
-    import ipywidgets as widgets
-
-    class Explorer(widgets.VBox):
-        def __repr__(self) -> str:
-            return "<slider>"
-
-    sliders = [
-        widgets.SelectionSlider(
-            options=[(_text(value), k) for k, value in enumerate(values)],
-            value=first,
-            description=label,
-            style={"description_width": "initial"},
-            layout={"width": "28em", "max_width": "95%"},
-        )
-        for values, first, label in zip(frames.controls.values(), start, labels, strict=True)
-    ]
-    picture, seen = widgets.HTML(), {}
-    trouble = widgets.Output()
-
-    def update(change: Any = None) -> None:
-        position = tuple(slider.value for slider in sliders)
-        if position not in seen:
-            seen[position] = image_tag(frames.png(position, small=False), alt)
-        content = seen[position] + caption_tag(caption)
-        picture.value = f'<figure class="npl-slider" style="margin:0">{content}</figure>'
-
-    update()
-    for slider in sliders:
-        # A callback's errors and warnings go nowhere unless an Output catches them.
-        slider.observe(trouble.capture(clear_output=True)(update), "value")
-    return Explorer([*sliders, picture, trouble])
-
-
 def _static(frames: Frames, start: list[int], labels: list[str], caption: str, alt: str) -> Shown:
-    texts = [[html.escape(_text(value)) for value in values] for values in frames.controls.values()]
+    texts = [
+        [html.escape(value_text(value)) for value in values] for values in frames.controls.values()
+    ]
     positions = list(product(*(range(len(values)) for values in texts)))
     if len(positions) > MAX_FRAMES:
         raise ValueError(
@@ -170,7 +78,8 @@ def explore(
     """Display a figure with a slider for each keyword, such as ``h=[0.1, 0.2, 0.4]``.
 
     In Jupyter the figure is redrawn as a slider moves. In the book, where there is no
-    kernel, every frame is drawn beforehand.
+    kernel, every frame is drawn beforehand. A saved notebook keeps the first frame, and shows
+    it until the cell is run again.
 
     Parameters
     ----------
@@ -193,9 +102,11 @@ def explore(
     >>> def draw(ax, h):
     ...     npl.local_polynomial(x, np.sin(6 * x), bandwidth=h).plot(ax, band=None)
     >>> npl.explore(draw, h=np.geomspace(0.02, 0.5, 9))
-    <slider>
+    <slider> <figure>
     """
     from IPython.display import display
+
+    from nplearn.course.live_slider import live_slider
 
     values = {
         name: list(control) if isinstance(control, Iterable) else []
@@ -210,16 +121,12 @@ def explore(
         _nearest(options, start[name]) if name in start else len(options) // 2
         for name, options in values.items()
     ]
-    render = _static if os.environ.get(STATIC) else _live
-    display(
-        render(
-            Frames(draw, values, panels, figsize),
-            first,
-            [labels.get(name, name) for name in values],
-            caption,
-            alt,
-        )
-    )
+    frames = Frames(draw, values, panels, figsize)
+    names = [labels.get(name, name) for name in values]
+    if os.environ.get(STATIC):
+        display(_static(frames, first, names, caption, alt))
+    else:
+        display(*live_slider(frames, first, names, caption, alt))
 
 
 def _nearest(options: list[Any], wanted: Any) -> int:

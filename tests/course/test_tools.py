@@ -1,5 +1,8 @@
 """Data, designs and the slider."""
 
+import re
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
@@ -9,6 +12,7 @@ import nplearn as npl
 from nplearn import course
 from nplearn.course import designs
 from nplearn.course.datasets import CATALOGUE
+from nplearn.course.reruns import Reruns
 from nplearn.course.slider import STATIC
 
 ROWS = {
@@ -49,8 +53,12 @@ def test_the_nonseparable_design_carries_its_truth(reach):
 @pytest.fixture
 def shown(monkeypatch):
     displayed = []
-    monkeypatch.setattr("IPython.display.display", displayed.append)
+    monkeypatch.setattr("IPython.display.display", lambda *things: displayed.extend(things))
     return displayed
+
+
+def image_in(markup):
+    return re.search(r'src="([^"]+)"', markup)[1]
 
 
 def draw(ax, h, kind="a"):
@@ -60,11 +68,11 @@ def draw(ax, h, kind="a"):
 
 def test_a_live_slider_redraws_and_comes_back(shown):
     npl.explore(draw, h=[1, 2, 3], start={"h": 0.9})
-    slider, picture, _ = shown[0].children
+    (slider,), picture = shown[0].sliders, shown[0].picture
     pictures = []
     for position in 0, 2, 0:
         slider.value = position
-        pictures.append(picture.value)
+        pictures.append(image_in(picture.value))
     assert pictures[0] == pictures[2] != pictures[1]
 
 
@@ -89,6 +97,41 @@ def test_a_slider_ignores_what_later_cells_do_to_its_names(shown):
     exec("def limit(): return top\ndef draw(ax, h): ax.plot([0, h / limit()])", notebook)
     npl.explore(notebook["draw"], h=[1, 2])
     notebook.update(top=0, limit=None)
-    slider, picture, _ = shown[0].children
-    before, slider.value = picture.value, 0
-    assert picture.value != before
+    (slider,), picture = shown[0].sliders, shown[0].picture
+    before, slider.value = image_in(picture.value), 0
+    assert image_in(picture.value) != before
+
+
+def test_a_live_slider_saves_its_first_frame_and_escapes_text(shown):
+    npl.explore(draw, h=[1, 2], kind=["<b>", "<i>"], caption="<b>", labels={"h": "<b>"})
+    explorer, saved = shown
+    assert image_in(saved.markup) == image_in(explorer.picture.value)
+    assert "at &lt;b&gt; = 2, kind = &lt;i&gt;." in saved.markup
+    assert "<b>" not in saved.markup + explorer.children[0].children[0].value
+
+
+def test_only_a_rerun_above_a_slider_raises_its_alarm():
+    reruns, alarms = Reruns(), []
+    reruns.watching = True
+
+    def run(*cells):
+        for cell in cells:
+            if cell == "slider":
+                reruns.on_rerun_above(lambda: alarms.append("stale"))
+            reruns.after_cell(SimpleNamespace(info=SimpleNamespace(cell_id=cell)))
+
+    run("data", "slider", "later", "later", "a new cell", "slider", None)
+    assert alarms == []
+    run("data", "data")
+    assert alarms == ["stale"]
+
+
+def test_agreement_is_silent_only_to_rounding_error_and_refuses_a_slip(capsys):
+    curve = np.sin(np.linspace(0, 3, 20))
+    course.assert_agrees(curve + 1e-12, curve, rows=100)
+    assert capsys.readouterr().out == ""
+    course.assert_agrees(curve + 1e-5, curve, rows=100)
+    assert "Close, but not equal" in capsys.readouterr().out
+    for slip in 1.1 * curve, curve + 0.05, np.nan * curve:
+        with pytest.raises(AssertionError, match="does not agree"):
+            course.assert_agrees(slip, curve, rows=10_000)
