@@ -1,10 +1,11 @@
 """What the site needs beyond Jupyter Book's own settings."""
 
 import os
-import re
 from pathlib import Path
 
-from nplearn.course.handouts import as_ipynb
+import nbformat
+
+from nplearn.course.handouts import lecture_or_sheet, sheet_name
 from nplearn.course.slider import STATIC
 
 HERE = Path(__file__).parent
@@ -25,20 +26,27 @@ def adjust_page(app, page, template, context, doctree):
     ]
 
 
-def link_to_worked_sheets(app, page, source):
-    """The site shows each sheet with its solutions folded in."""
-    source[0] = re.sub(r"(\]\(\.\./exercises/)(?!solutions)", r"\1solutions/", source[0])
+def title_the_solutions(app, page, source):
     source[0] = source[0].replace(":tags: [solution, hide-cell]\n", SOLUTION_CELL)
 
 
+def number_within_pages(app, env):
+    """Start each page's equations and theorems at one, so that they match its notebook's."""
+    for kinds in env.toc_fignumbers.values():
+        for numbers in kinds.values():
+            for count, label in enumerate(numbers, 1):
+                numbers[label] = (count,)
+    return []
+
+
 def offer_download(app, page, template, context, doctree):
-    """A clean notebook for the download button; for a sheet, the student's."""
+    """The notebook that a student would get from the nplearn command."""
     if page.startswith(("lectures/", "exercises/")):
-        source = Path(app.srcdir, f"{page.replace('solutions/', '')}.md")
-        download = Path(app.outdir, "_sources", f"{page}.ipynb")
+        name = sheet_name(f"{page}.md")
+        download = Path(app.outdir, "_sources", name)
         download.parent.mkdir(parents=True, exist_ok=True)
-        download.write_bytes(as_ipynb(source.read_bytes()))
-        context["ipynb_source"] = f"{page}.ipynb"
+        nbformat.write(lecture_or_sheet(Path(app.srcdir, f"{page}.md")), download)
+        context["ipynb_source"] = name
 
 
 def add_static_files(app, config):
@@ -51,7 +59,8 @@ def setup(app):
     app.add_css_file("course.css")
     app.add_js_file("print.js")
     app.connect("config-inited", add_static_files)
-    app.connect("source-read", link_to_worked_sheets)
+    app.connect("source-read", title_the_solutions)
+    app.connect("env-get-updated", number_within_pages, priority=900)
     app.connect("html-page-context", adjust_page, priority=900)
     app.connect("html-page-context", offer_download, priority=400)
     return {"parallel_read_safe": True}

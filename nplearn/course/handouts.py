@@ -1,114 +1,136 @@
-"""Copies of the course for a student: notebooks to work in, and .ipynb files to hand out."""
+"""The notebooks that a student gets, made from the authors' MyST sources."""
 
-import hashlib
-import json
-import re
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from copy import deepcopy
+from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
+
+import jupytext
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_markdown_cell
+
+from nplearn.course.portable import folded, plain_markdown
 
 PACKAGED = Path(__file__).parent / "material"
-# In a checkout the notebooks lie beside the package; a wheel carries them inside it.
+# In a clone the sources lie beside the package; a wheel carries them inside it.
 MATERIAL = PACKAGED if PACKAGED.is_dir() else Path(__file__).parents[2]
-RECORD = ".nplearn.json"  # which version of each file a folder was given
-RECORD_FORMAT = 1
+KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
+
+HOW_TO_INSTALL = folded(
+    "If Python cannot find nplearn",
+    """\
+This notebook needs the nplearn package and Python 3.11 or later. The command `nplearn lab`
+sets that up for you. Anywhere else, such as VS Code or Colab, run this line once in a new
+cell, and then restart the kernel:
+
+```
+%pip install "git+ADDRESS"
+```
+
+Put the address of the course's git repository in place of `ADDRESS`. If you have a clone of it
+or a wheel, put that path between the quotes instead. nplearn is not on PyPI, so do not install
+it by its name.""",
+)
+MARKERS_GUIDE = "## Marker's guide"  # the last section of a project
+YOUR_ANSWER = "*Your answer. Double-click here to type it, or to paste a picture of it.*"
 
 
-@dataclass
-class Report:
-    """What a delivery wrote, and which files it kept although the course has moved on."""
-
-    written: list[str] = field(default_factory=list)
-    newer: list[str] = field(default_factory=list)
+def read_notebook(content: bytes) -> NotebookNode:
+    """A MyST notebook, with either kind of line end."""
+    return jupytext.reads(content.decode("utf-8-sig").replace("\r\n", "\n"), "md:myst")
 
 
-def notebooks(material: Path = MATERIAL) -> dict[str, bytes]:
-    """The lectures, sheets and solutions, by their path within the course."""
-    patterns = "lectures/*.md", "exercises/*.md", "exercises/solutions/*.md"
-    paths = sorted(path for pattern in patterns for path in material.glob(pattern))
-    # Reading them as text gives the same bytes from a checkout with Windows line ends.
-    return {
-        path.relative_to(material).as_posix(): path.read_text("utf-8").encode() for path in paths
-    }
+def handout_name(source: str) -> str:
+    """The path of the notebook that is made from a source, with a file name of its own.
+
+    >>> for folder in "lectures", "exercises", "exercises/solutions":
+    ...     print(handout_name(f"{folder}/07-backfitting.md"))
+    lectures/07-backfitting.ipynb
+    exercises/sheet-07-backfitting.ipynb
+    exercises/solutions/solutions-07-backfitting.ipynb
+    """
+    path = PurePosixPath(source)
+    if path.parent.name == "solutions":
+        prefix = "solutions-"
+    else:
+        prefix = "sheet-" if path.parent.name == "exercises" and path.name[0].isdigit() else ""
+    return str(path.with_name(f"{prefix}{path.stem}.ipynb"))
 
 
-def _is_current(content: bytes, recorded: str | None, target: Path) -> bool:
-    """Whether the folder was given this version of a file, with either kind of line end."""
-    forms = content, content.replace(b"\n", b"\r\n")
-    return recorded in [hashlib.sha256(form).hexdigest() for form in forms] or (
-        target.is_file() and target.read_bytes() in forms
-    )
+def sheet_name(source: str) -> str:
+    """Like ``handout_name``, but a worked sheet gives way to the one that a student fills in."""
+    return handout_name(source.replace("exercises/solutions/", "exercises/"))
 
 
-def deliver(files: dict[str, bytes], folder: Path) -> Report:
-    """Write the files that ``folder`` lacks. A file that is there is never touched."""
-    folder.mkdir(parents=True, exist_ok=True)
-    record = folder / RECORD
-    stored: Any = (
-        json.loads(record.read_bytes())
-        if record.exists()
-        else {"format": RECORD_FORMAT, "files": {}}
-    )
-    if stored["format"] != RECORD_FORMAT:
-        raise ValueError(
-            f"{folder} was set up by a later nplearn: upgrade, or choose another folder"
-        )
-    report = Report()
-    for name, content in files.items():
-        target, version = folder / name, hashlib.sha256(content).hexdigest()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if not (target.exists() or target.is_symlink()):
-            with target.open("xb") as file:
-                file.write(content)
-            report.written.append(name)
-        elif not _is_current(content, stored["files"].get(name), target):
-            report.newer.append(name)
-            continue
-        stored["files"][name] = version
-    # An interrupted write must not leave half a record.
-    draft = folder / f"{RECORD}.tmp"
-    draft.write_text(json.dumps(stored, indent=1), encoding="utf-8")
-    draft.replace(record)
-    return report
+def _relink(words: str, address: str) -> str:
+    link = urlsplit(address)
+    if link.scheme or not (link.path.endswith((".md", ".ipynb")) or address.startswith("#")):
+        return f"[{words}]({address})"
+    if "/book/" in link.path:  # the manual is not in a student's folder
+        section = link.fragment.replace("-", " ").capitalize()
+        return f"{words} (the book's section “{section}”)" if section else words
+    # Jupyter's anchors keep the capital with which a heading begins.
+    anchor = f"#{link.fragment[0].upper()}{link.fragment[1:]}" if link.fragment else ""
+    return f"[{words}]({link.path and sheet_name(link.path)}{anchor})"
 
 
-def read_notebook(content: bytes) -> Any:
-    import jupytext
-
-    return jupytext.reads(content.decode(), "md:myst")
-
-
-def student_sheet(solution: bytes) -> bytes:
-    """A worked sheet without its cells tagged "solution", one folder further up."""
-    import jupytext
-
-    notebook = read_notebook(solution)
-    notebook.cells = [
-        cell for cell in notebook.cells if "solution" not in cell.metadata.get("tags", ())
-    ]
-    return jupytext.writes(notebook, "md:myst").replace("](../../", "](../").encode()
-
-
-def as_ipynb(content: bytes) -> bytes:
-    """A notebook with no outputs, whose links lead to the other .ipynb files."""
-    import nbformat
-
-    notebook = read_notebook(content)
+def portable(source: NotebookNode) -> NotebookNode:
+    """A copy of a MyST notebook that needs no extension, cell for cell."""
+    notebook = deepcopy(source)
     notebook.metadata.pop("jupytext", None)
+    notebook.metadata.setdefault("kernelspec", KERNEL)
+    notebook.nbformat_minor = 5  # the first in which cells have ids
+    prose = [cell for cell in notebook.cells if cell.cell_type == "markdown"]
+    texts = plain_markdown([cell.source for cell in prose], _relink)
+    for cell, text in zip(prose, texts, strict=True):
+        cell.source = text
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
-        if cell.cell_type == "markdown":
-            cell.source = re.sub(r"(\]\([\w./-]+)\.md\b", r"\1.ipynb", cell.source)
-    return nbformat.writes(notebook).encode()
+        if {"hide-input", "hide-cell"} & set(cell.metadata.get("tags", ())):
+            # JupyterLab and VS Code read the first of these, and Colab the second.
+            cell.metadata.update(jupyter={"source_hidden": True}, cellView="form")
+    return notebook
 
 
-def exported(solutions: bool) -> dict[str, bytes]:
-    """The course as .ipynb files, with or without the worked solutions."""
-    wanted = {
-        name: content
-        for name, content in notebooks().items()
-        if solutions or "/solutions/" not in name
+def student_sheet(worked: NotebookNode) -> NotebookNode:
+    """A worked sheet, one folder further up, with room to answer in place of each solution."""
+    sheet, cells = deepcopy(worked), []
+    for cell in sheet.cells:
+        if "solution" not in cell.metadata.get("tags", ()):
+            if cell.cell_type == "markdown":
+                cell.source = cell.source.replace("](../../", "](../")
+            cells.append(cell)
+        elif cell.source.startswith(MARKERS_GUIDE):
+            break
+        elif cell.cell_type == "markdown":
+            cells.append(new_markdown_cell(YOUR_ANSWER))
+        elif "NotImplementedError" not in cells[-1].source:  # a stub is room enough
+            cells.append(new_code_cell())
+    sheet.cells = cells
+    return sheet
+
+
+def _handout(source: NotebookNode) -> NotebookNode:
+    """The portable notebook, with a note on installing before its first code."""
+    source = deepcopy(source)
+    first_code = [cell.cell_type for cell in source.cells].index("code")
+    source.cells.insert(first_code, new_markdown_cell(HOW_TO_INSTALL))
+    return portable(source)
+
+
+def lecture_or_sheet(source: Path) -> NotebookNode:
+    """What a student works in: the lecture, or the sheet without its solutions."""
+    notebook = read_notebook(source.read_bytes())
+    return _handout(student_sheet(notebook) if source.parent.name == "solutions" else notebook)
+
+
+def handouts(solutions: bool = True, material: Path = MATERIAL) -> dict[str, NotebookNode]:
+    """The whole course, by each notebook's path in a student's folder."""
+    worked = sorted(material.glob("exercises/solutions/*.md"))
+    notebooks = {
+        sheet_name(source.relative_to(material).as_posix()): lecture_or_sheet(source)
+        for source in [*sorted(material.glob("lectures/*.md")), *worked]
     }
-    return {
-        name.removesuffix(".md") + ".ipynb": as_ipynb(content) for name, content in wanted.items()
-    }
+    for source in worked if solutions else ():
+        name = handout_name(source.relative_to(material).as_posix())
+        notebooks[name] = _handout(read_notebook(source.read_bytes()))
+    return notebooks

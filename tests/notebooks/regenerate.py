@@ -2,8 +2,8 @@
 
     uv run python -m tests.notebooks.regenerate [lectures/01-kernel-smoothing.md ...]
 
-It also rewrites each student sheet from its solution, and puts each notebook in the
-form in which JupyterLab saves it. Read the diff before you commit it.
+It also puts each source in the form in which JupyterLab saves it. Read the diff before you
+commit it.
 """
 
 import os
@@ -15,7 +15,7 @@ import jupytext
 import nbformat
 from nbclient import NotebookClient
 
-from nplearn.course.handouts import read_notebook, student_sheet
+from nplearn.course.handouts import read_notebook
 
 REFERENCES = Path(__file__).parent
 ROOT = REFERENCES.parents[1]
@@ -24,7 +24,7 @@ ROOT = REFERENCES.parents[1]
 # A reader moves the sliders after the whole notebook has run, so each lecture ends with this.
 MOVE_SLIDERS = """\
 from gc import get_objects
-from nplearn.course.slider import Frames
+from nplearn.course.frames import Frames
 
 sliders = [found for found in get_objects() if type(found) is Frames]
 for frames in sliders:
@@ -58,15 +58,20 @@ def is_stale(source, reference):
     return not (same and all(cell.execution_count for cell in stored.cells))
 
 
-def executed(source, *more_code):
+def executed(source):
     """The source's code cells, run, with only the text of their outputs."""
     cells = [
         nbformat.v4.new_code_cell(code, id=f"cell-{number}")
-        for number, code in enumerate([*code_to_run(source), *more_code])
+        for number, code in enumerate(code_to_run(source))
     ]
     notebook = nbformat.v4.new_notebook(cells=cells)
     NotebookClient(
-        notebook, timeout=600, record_timing=False, coalesce_streams=True, store_widget_state=False
+        notebook,
+        timeout=600,
+        record_timing=False,
+        coalesce_streams=True,
+        store_widget_state=False,
+        resources={"metadata": {"path": reference_of(source).parent}},  # as under nbval
     ).execute()
     notebook.metadata = {
         "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -79,8 +84,6 @@ def executed(source, *more_code):
 
 def regenerate(source):
     source.write_bytes(jupytext.writes(read_notebook(source.read_bytes()), "md:myst").encode())
-    if source.parent.name == "solutions":
-        (source.parents[1] / source.name).write_bytes(student_sheet(source.read_bytes()))
     reference_of(source).parent.mkdir(exist_ok=True)
     nbformat.write(executed(source), reference_of(source))
 

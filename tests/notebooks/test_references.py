@@ -5,11 +5,12 @@ import sys
 
 import nbformat
 import pytest
+from nbclient import NotebookClient
 
-from nplearn.course.handouts import read_notebook, student_sheet
+from nplearn.course.handouts import lecture_or_sheet
 from tests.notebooks.regenerate import REFERENCES, ROOT, executed, is_stale, reference_of, sources
 
-SHEETS = sorted(ROOT.glob("exercises/*.md"))
+WORKED = sorted(ROOT.glob("exercises/solutions/*.md"))
 NOTEBOOK = (
     "---\njupytext:\n  text_representation:\n    format_name: "
     "myst\n---\n\n```{code-cell}\nprint(6 * 7)\n```\n"
@@ -20,12 +21,8 @@ def name_of(path):
     return f"{path.parent.name}/{path.stem}"
 
 
-def cells_of(content):
-    return [(cell.source, cell.metadata) for cell in read_notebook(content).cells]
-
-
 def printed(notebook, stream):
-    outputs = (output for cell in notebook.cells for output in cell.outputs)
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
     return "".join(output.text for output in outputs if output.get("name") == stream)
 
 
@@ -38,27 +35,29 @@ def test_the_reference_is_current_and_shows_only_our_warnings(source):
         for line in printed(nbformat.read(reference_of(source), 4), "stderr").splitlines()
     )
     assert "filterwarnings" not in source.read_text("utf-8")
+    # With the lectures' own settings, assert_agrees must find agreement to rounding error.
+    output = printed(nbformat.read(reference_of(source), 4), "stdout")
+    assert "Close, but not equal" not in output
+    assert "The library has no answer" not in output
 
 
-def test_no_reference_or_sheet_is_left_over():
+def test_no_reference_is_left_over():
     assert {
         path for path in REFERENCES.rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts
     } == set(map(reference_of, sources()))
-    assert [path.name for path in SHEETS] == [
-        path.name for path in sources() if path.parent.name == "solutions"
-    ]
 
 
-@pytest.mark.parametrize("sheet", SHEETS, ids=name_of)
-def test_an_untouched_sheet_runs_and_says_what_is_left(sheet):
-    worked = (sheet.parent / "solutions" / sheet.name).read_bytes()
-    assert cells_of(sheet.read_bytes()) == cells_of(student_sheet(worked))
-    text, output = sheet.read_text("utf-8"), printed(executed(sheet), "stdout")
+@pytest.mark.parametrize("worked", WORKED, ids=name_of)
+def test_an_untouched_sheet_runs_and_says_what_is_left(worked, tmp_path):
+    sheet = lecture_or_sheet(worked)
+    text = "\n".join(cell.source for cell in sheet.cells)
+    NotebookClient(sheet, resources={"metadata": {"path": tmp_path}}).execute()
     assert "Solution" not in text
-    if not sheet.name.startswith("project"):
-        assert text.count("{dropdown} Hint") >= 4
-        assert "Coding problems solved: 0 of" in output
-        assert "Left to do: " in output
+    assert "Marker" not in text
+    if not worked.name.startswith("project"):
+        number = int(worked.name[:2])
+        assert text.count("<summary><b>Hint") >= 4
+        assert f"Sheet {number}: 0 of 2 solved. Left to do: {number}." in printed(sheet, "stdout")
 
 
 @pytest.fixture
