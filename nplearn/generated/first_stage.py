@@ -92,7 +92,10 @@ def own_share(sample: Sample, fit: Regression) -> Array:
     one or two instruments need nothing.
     """
     leverage = np.clip(_instrument_leverage(sample, fit), 0, MOST_LEVERAGE)
-    return leverage / (1 - leverage) * max(1 - 2 / max(leverage.sum(), 1e-9), 0)
+    instruments = leverage.sum()
+    if instruments < 2 + 1e-6:  # rounding must not make two instruments count as more
+        return np.zeros(len(sample))
+    return leverage / (1 - leverage) * (1 - 2 / instruments)
 
 
 def predict(

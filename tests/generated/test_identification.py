@@ -270,3 +270,21 @@ def test_a_kernel_first_stage_that_would_not_finish_is_refused():
     fit = npl.control_function(z + v, v, covariates=W[:, :4], first_bandwidth=2.0, **options)
     with pytest.raises(ValueError, match="at most 1,000 rows"):
         fit.summary()
+
+
+def test_rounding_does_not_decide_whether_two_instruments_count_as_many():
+    """Their leverages sum to two, which is the threshold. Rescaling changes only the rounding."""
+    men = course.load("htv")
+    errors = [
+        npl.marginal_treatment_effect(
+            men["educ"] > 12,
+            men["lwage"],
+            instruments=unit * men[["motheduc", "fatheduc"]],
+            covariates=men[["abil"]],
+            linear=["abil"],
+            propensity="probit",
+            draws=20,
+        ).ate.std_error
+        for unit in (1, 3, 7)
+    ]
+    assert_allclose(errors, errors[0], rtol=1e-7)
