@@ -31,4 +31,8 @@ def running_lab(program, home, *arguments):
         yield address[0], printed
     finally:
         process.terminate()
-        process.wait(60)
+        try:
+            process.wait(20)
+        except subprocess.TimeoutExpired:  # Jupyter waits for a kernel that is still starting
+            process.kill()
+            process.wait()

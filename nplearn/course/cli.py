@@ -52,13 +52,13 @@ def lab(path: Path, jupyter_options: Sequence[str]) -> None:
     config = [str(Path(__file__).parent / "jupyter"), os.environ.get("JUPYTER_CONFIG_PATH")]
     os.environ.update(
         JUPYTER_CONFIG_PATH=os.pathsep.join(filter(None, config)),
-        JUPYTERLAB_SETTINGS_DIR=str(path / ".jupyterlab" / "settings"),
-        JUPYTERLAB_WORKSPACES_DIR=str(workspaces),
         JUPYTER_PREFER_ENV_PATH="1",  # the kernel must be the Python that has nplearn
     )
     sys.argv = [
         "jupyter-lab",
         f"--ServerApp.root_dir={path}",
+        f"--LabApp.user_settings_dir={path / '.jupyterlab' / 'settings'}",
+        f"--LabApp.workspaces_dir={workspaces}",
         f"--LabApp.default_url=/lab/tree/{_first_page(path, workspaces)}",
         *jupyter_options,
     ]
