@@ -8,6 +8,7 @@ import nbformat
 import pytest
 
 from book.build import BOOK, SITE
+from nplearn.course.handouts import lecture_or_sheet
 
 PAGES = re.findall(r"(?:file|root): (\S+)", (BOOK / "_toc.yml").read_text())
 LECTURES = [name for name in PAGES if name.startswith("lectures/")]
@@ -46,6 +47,20 @@ def move_sliders(page):
     return len(sliders)
 
 
+def check_download(page, name):
+    """The download is the student's notebook, and it numbers things as the page does."""
+    address = page.locator("a[href$='.ipynb']").get_attribute("href")
+    notebook = nbformat.read((SITE / name).parent / address, 4)
+    assert notebook == lecture_or_sheet(BOOK.parent / f"{name}.md")
+    if name in LECTURES:
+        text = "\n".join(cell.source for cell in notebook.cells)
+        equations = " ".join(page.locator(".eqno").all_text_contents())
+        assert re.findall(r"\d+", equations) == re.findall(r"\\tag\{(\d+)\}", text)
+        theorems = page.locator(".proof .caption-number").all_text_contents()
+        in_notebook = re.findall(r"<blockquote>\s+\*\*(\w+ \d+)", text)
+        assert [title.strip() for title in theorems] == in_notebook
+
+
 @cache
 def anchors(path):
     return set(re.findall(r'\bid="([^"]+)"', path.read_text("utf-8")))
@@ -76,8 +91,8 @@ def test_a_page_renders_and_its_sliders_and_links_work(page, site, name):
     if name in LECTURES:
         assert moved > 0
         assert (SITE / f"{name}.html").stat().st_size < 2e6
-        assert page.locator("a[href$='.ipynb']").count() == 1
-        nbformat.validate(nbformat.read(SITE / "_sources" / f"{name}.ipynb", 4))
+    if name.startswith(("lectures/", "exercises/")):
+        check_download(page, name)
 
 
 def test_solutions_are_folded_away(page, site):
