@@ -1,5 +1,6 @@
 """A student's first two days in a JupyterLab that has no MyST extension."""
 
+import json
 import re
 import shutil
 import sys
@@ -129,6 +130,9 @@ def test_a_lecture_renders_and_its_sliders_say_when_they_are_stale(page, tmp_pat
         lecture = opened(page, "Control functions")
         run_all(page, lecture)
         assert lecture.locator(".myst").count() == 0
+        # An upgrade with pip leaves the extension installed, and it would garble the theorems.
+        config = json.loads(page.locator("#jupyter-config-data").text_content())
+        assert "jupyterlab-myst" in config["disabledExtensions"]
         expect(lecture.locator("blockquote").first).to_contain_text("Theorem 1 (The regression")
         lecture.locator("mjx-labels").first.wait_for(state="attached")
         text = page.evaluate(PROSE, ".jp-RenderedMarkdown")
