@@ -57,9 +57,9 @@ def lab(path: Path, jupyter_options: Sequence[str]) -> None:
     sys.argv = [
         "jupyter-lab",
         f"--ServerApp.root_dir={path}",
+        f"--LabApp.default_url=/lab/tree/{_first_page(path, workspaces)}",
         f"--LabApp.user_settings_dir={path / '.jupyterlab' / 'settings'}",
         f"--LabApp.workspaces_dir={workspaces}",
-        f"--LabApp.default_url=/lab/tree/{_first_page(path, workspaces)}",
         *jupyter_options,
     ]
     LabApp.launch_instance()

@@ -38,7 +38,7 @@ def lab(monkeypatch):
     ],
 )
 def test_an_options_value_is_not_the_folder(lab, tmp_path, typed, folder, passed):
-    root, _, *others = lab(*typed.split())
+    root, _page, _settings, _layout, *others = lab(*typed.split())
     assert (root, others) == (f"--ServerApp.root_dir={tmp_path / folder}", passed.split())
     assert [path.name for path in tmp_path.iterdir()] == [folder]
 

@@ -130,6 +130,8 @@ def run_quickly(text, title):
             raise
         finally:
             plt.close("all")
+            if "temporary" in names:  # lecture 17 leaves its folder to go with the kernel
+                names["temporary"].cleanup()
     return names
 
 

@@ -17,7 +17,7 @@ def run_with(file, **settings):
     settings |= {"file": str(file), "results": str(file.parent / "paper"), "names": {}}
     (position,) = [k for k, cell in enumerate(CELLS) if cell.startswith("file = ")]
     typed = "\n".join(f"{name} = {value!r}" for name, value in settings.items())
-    cells = [*CELLS[: position + 1], typed, *CELLS[position + 1 :], "temporary.cleanup()"]
+    cells = [*CELLS[: position + 1], typed, *CELLS[position + 1 :]]
     return run_quickly("\n".join(cells), "lecture 17")
 
 
