@@ -69,6 +69,7 @@ parts:
     chapters:
       - file: book/library
       - file: book/api
+      - file: book/textbook
       - file: book/performance
       - file: book/coverage
       - file: book/teaching

@@ -78,6 +78,11 @@ def backfitting(
     X, y, degree, bandwidth, kernel, linear, pairs, start, sweeps, weights, groups, missing
         As in :func:`smooth_backfitting`.
 
+    See Also
+    --------
+    nplearn.textbook.backfitting, nplearn.textbook.backfitting_direct
+        The formula in a few lines of numpy, from lecture 7.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

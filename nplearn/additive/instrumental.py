@@ -137,6 +137,11 @@ def instrumental(
     X, y, bandwidth, kernel, linear, weights, groups, missing
         As in :func:`smooth_backfitting`, which also supplies the linear coefficients.
 
+    See Also
+    --------
+    nplearn.textbook.instrumental
+        The formula in a few lines of numpy, from lecture 6.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

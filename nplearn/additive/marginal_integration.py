@@ -191,6 +191,11 @@ def marginal_integration(
     X, y, kernel, linear, weights, groups, missing
         As in :func:`smooth_backfitting`, which also supplies the linear coefficients.
 
+    See Also
+    --------
+    nplearn.textbook.marginal_integration
+        The formula in a few lines of numpy, from lecture 5.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

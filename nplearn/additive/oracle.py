@@ -66,6 +66,11 @@ def oracle(
     X, y, linear, weights, groups, missing
         As in :func:`smooth_backfitting`.
 
+    See Also
+    --------
+    nplearn.textbook.oracle
+        The formula in a few lines of numpy, from lecture 9.
+
     Examples
     --------
     >>> X = np.random.default_rng(0).uniform(size=(100, 2))
@@ -96,6 +101,11 @@ def one_step(
     """One backfitting step from ``start``: the oracle, with its components for the truth.
 
     From an undersmoothed marginal integration fit this reaches the oracle's variance.
+
+    See Also
+    --------
+    nplearn.textbook.one_step
+        The formula in a few lines of numpy, from lecture 9.
 
     Examples
     --------

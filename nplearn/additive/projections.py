@@ -71,6 +71,11 @@ def additive_projection(function: OnGrid, density: OnGrid, grid: Sequence[ArrayL
         integrate to one.
     grid : sequence of d increasing vectors
 
+    See Also
+    --------
+    nplearn.textbook.additive_projection
+        The formula in a few lines of numpy, from lecture 9.
+
     Examples
     --------
     >>> x = np.linspace(0, 1, 3)
@@ -112,6 +117,11 @@ def integration_projection(
         Q_{-a} is the joint distribution of the other variables, as in the estimator, or
         the product of their marginals. For two variables these are the same. The
         constant c is the mean of the E g_a.
+
+    See Also
+    --------
+    nplearn.textbook.integration_projection
+        The formula in a few lines of numpy, from lecture 9.
 
     Examples
     --------

@@ -167,6 +167,11 @@ def smooth_backfitting(
     missing : {"raise", "drop"}
         What to do about rows with a missing value.
 
+    See Also
+    --------
+    nplearn.textbook.smooth_backfitting
+        The formula in a few lines of numpy, from lecture 8.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

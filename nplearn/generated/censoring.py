@@ -249,6 +249,11 @@ def censored_regression(
     X, y, linear, first_stage, first_bandwidth, draws, rng, n_jobs, weights, groups, missing
         As in :func:`control_function`; the first stage regresses y on X.
 
+    See Also
+    --------
+    nplearn.textbook.censored_regression
+        The formula in a few lines of numpy, from lecture 14.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

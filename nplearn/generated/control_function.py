@@ -283,6 +283,11 @@ def control_function(
     weights, groups, missing
         As in :func:`smooth_backfitting`; they apply to every stage.
 
+    See Also
+    --------
+    nplearn.textbook.control_function_backfitting, nplearn.textbook.control_function_integration
+        The formula in a few lines of numpy, from lecture 11.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

@@ -141,6 +141,11 @@ def garch_in_mean(
     draws, rng, n_jobs
         As in :func:`bootstrap`.
 
+    See Also
+    --------
+    nplearn.textbook.garch_in_mean
+        The formula in a few lines of numpy, from lecture 15.
+
     Examples
     --------
     >>> from nplearn.course import designs

@@ -220,6 +220,11 @@ def nonseparable(
     draws, rng, n_jobs, weights, groups, missing
         Likewise.
 
+    See Also
+    --------
+    nplearn.textbook.average_structural_function, nplearn.textbook.average_derivative
+        The formula in a few lines of numpy, from lecture 12.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

@@ -158,6 +158,11 @@ def sample_selection(
     linear, propensity, tolerance, first_bandwidth, draws, rng, n_jobs, weights, groups, missing
         As in :func:`marginal_treatment_effect`.
 
+    See Also
+    --------
+    nplearn.textbook.sample_selection
+        The formula in a few lines of numpy, from lecture 14.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

@@ -244,6 +244,11 @@ def marginal_treatment_effect(
     y, instruments, linear, first_bandwidth, draws, rng, n_jobs, weights, groups, missing
         As in :func:`control_function`.
 
+    See Also
+    --------
+    nplearn.textbook.local_iv, nplearn.textbook.roy_mte
+        The formula in a few lines of numpy, from lecture 13.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

@@ -207,6 +207,11 @@ def two_stage(
     y, first_stage, first_bandwidth, draws, rng, n_jobs, weights, groups, missing
         As in :func:`control_function`.
 
+    See Also
+    --------
+    nplearn.textbook.two_stage
+        The formula in a few lines of numpy, from lecture 16.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

@@ -175,6 +175,11 @@ def stochastic_volatility(
     draws, rng, n_jobs
         Of a block bootstrap of the windows, as in :func:`bootstrap`.
 
+    See Also
+    --------
+    nplearn.textbook.stochastic_volatility
+        The formula in a few lines of numpy, from lecture 15.
+
     Examples
     --------
     >>> from nplearn.course import designs

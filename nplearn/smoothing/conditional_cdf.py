@@ -150,6 +150,11 @@ def conditional_cdf(
     X, y, kernel, weights, groups, missing
         As in :func:`local_polynomial`.
 
+    See Also
+    --------
+    nplearn.textbook.conditional_ranks
+        The formula in a few lines of numpy, from lecture 12.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

@@ -119,6 +119,11 @@ def cross_validation(
     ``groups``, without its cluster. It is infinite where that empties a window. The
     keywords are those of :func:`local_polynomial`.
 
+    See Also
+    --------
+    nplearn.textbook.cross_validation
+        The formula in a few lines of numpy, from lecture 2.
+
     Examples
     --------
     >>> x = np.linspace(0, 1, 100)

@@ -165,6 +165,11 @@ def kde(
     kernel, weights, groups, missing
         As in :func:`local_polynomial`. Clusters affect the bands only.
 
+    See Also
+    --------
+    nplearn.textbook.kde
+        The formula in a few lines of numpy, from lecture 1.
+
     Examples
     --------
     >>> x = np.random.default_rng(0).normal(size=2000)

@@ -109,6 +109,11 @@ def boundary_kernel(
     The integral runs over the grid by the trapezoid rule, so every column integrates
     to one under that rule (Mammen, Linton and Nielsen, 1999).
 
+    See Also
+    --------
+    nplearn.textbook.on_grid
+        The formula in a few lines of numpy, from lecture 8.
+
     Examples
     --------
     >>> grid = np.linspace(0, 1, 101)

@@ -71,6 +71,11 @@ def local_polynomial(
     missing : {"raise", "drop"}
         What to do about rows with a missing value.
 
+    See Also
+    --------
+    nplearn.textbook.local_polynomial, nplearn.textbook.local_linear
+        The formula in a few lines of numpy, from lecture 2.
+
     Examples
     --------
     >>> x = np.linspace(0, 1, 200)
@@ -184,6 +189,11 @@ def smoother_matrix(
     For degree 0, W[j, i] = K_h(x_j - X_i) / (n f(x_j)), where f is the kernel density
     estimate. ``normalisation="internal"`` divides by f(X_i) instead. Nothing is binned,
     and the other keywords are those of :func:`local_polynomial`.
+
+    See Also
+    --------
+    nplearn.textbook.smoother_matrix, nplearn.textbook.internal_matrix
+        The formula in a few lines of numpy, from lecture 2.
 
     Examples
     --------

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import nplearn as npl
+from nplearn import textbook
 from nplearn.course import designs
 
 N, H = 120, 0.2
@@ -16,16 +17,11 @@ F1, F2, F = K1.mean(axis=1), K2.mean(axis=1), (K1 * K2).mean(axis=1)
 AT = np.array([0.2, 0.5, 0.8])
 
 
-def centred_smoothers(X, degree=1, h=H):
-    matrices = [npl.smoother_matrix(x, x, degree=degree, bandwidth=h) for x in X.T]
-    return [W - W.mean(axis=0) for W in matrices]
-
-
 @pytest.mark.parametrize("method", ["auto", "gauss-seidel", "jacobi", "direct", "closed-form"])
 def test_backfitting_equals_the_bivariate_closed_form(method):
-    (W1, W2), identity = centred_smoothers(X), np.eye(N)
-    m1 = (identity - np.linalg.solve(identity - W1 @ W2, identity - W1)) @ Y
-    m2 = (identity - np.linalg.solve(identity - W2 @ W1, identity - W2)) @ Y
+    W1, W2 = textbook.recentred_smoothers(X, [H, H])
+    m1 = textbook.backfitting_closed_form(W1, W2) @ Y
+    m2 = textbook.backfitting_closed_form(W2, W1) @ Y
     assert_allclose(
         npl.backfitting(X, Y, bandwidth=H, method=method).terms(), np.c_[m1, m2], atol=1e-10
     )
@@ -33,9 +29,8 @@ def test_backfitting_equals_the_bivariate_closed_form(method):
 
 def test_backfitting_solves_the_block_system():
     sample = designs.additive("bounded", N, d=3)
-    W = centred_smoothers(sample.X.to_numpy())
-    A = np.block([[np.eye(N) if a == b else W[a] for b in range(3)] for a in range(3)])
-    m = np.linalg.solve(A, np.vstack(W) @ sample.y).reshape(3, N).T
+    W = textbook.recentred_smoothers(sample.X.to_numpy(), [H] * 3)
+    m = textbook.backfitting_direct(W, sample.y.to_numpy()).T
     assert_allclose(npl.backfitting(sample.X, sample.y, bandwidth=H).terms(), m, atol=1e-10)
 
 
@@ -47,7 +42,8 @@ def test_backfitting_predicts_by_smoothing_partial_residuals():
 
 
 def test_the_convergence_rate_is_that_of_the_history():
-    rates, (W1, W2) = npl.backfitting_convergence(X, bandwidth=H), centred_smoothers(X)
+    rates = npl.backfitting_convergence(X, bandwidth=H)
+    W1, W2 = textbook.recentred_smoothers(X, [H, H])
     changes = npl.backfitting(X, Y, bandwidth=H).history.max(axis=1)
     assert_allclose(changes[12] / changes[11], rates.gauss_seidel, rtol=1e-3)
     assert_allclose([rates.norm, rates.jacobi**2], [np.linalg.norm(W1 @ W2, 2), rates.gauss_seidel])
@@ -96,11 +92,7 @@ def test_known_densities_and_a_pilot_bandwidth_enter_the_instrument():
 
 
 def pilot_average(nodes, q, h=(H, H)):
-    rows = [
-        npl.smoother_matrix(np.c_[np.full(len(nodes), x), nodes], X, degree=1, bandwidth=h)
-        for x in AT
-    ]
-    return np.array([q @ W @ Y / q.sum() for W in rows])
+    return textbook.marginal_integration(AT, X, Y, h, nodes, q)
 
 
 def test_marginal_integration_under_each_measure():

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import nplearn as npl
-from nplearn import course
+from nplearn import course, textbook
 from nplearn.course import designs
 
 SAMPLE = designs.additive("bounded", 150, d=3)
@@ -15,7 +15,10 @@ X, Y = SAMPLE.X.to_numpy(), SAMPLE.y.to_numpy()
 
 
 def literal(X, y, h, degree, boundary=True):
-    """The grid iteration, one observation at a time, with no binning. Returns m(x, a)."""
+    """The grid iteration where the textbook cannot go: on the plain kernel, or a large sample.
+
+    It bins nothing, survives empty windows, and returns m(x, a).
+    """
     grids = [np.linspace(x.min(), x.max(), 101) for x in X.T]
     w = [np.gradient(g) * np.r_[0.5, np.ones(99), 0.5] for g in grids]
     area = [
@@ -36,6 +39,13 @@ def literal(X, y, h, degree, boundary=True):
             theta[:, 0] -= np.einsum("g,gp,gp", w[a], theta, KZ.mean(axis=2)) / (w[a] @ f)
             s[:, a] = np.einsum("g,gp,gpi->i", w[a], theta, KZ)
     return lambda x, a: local(x, a)[1][:, 0] @ (y - y.mean() - s.sum(axis=1) + s[:, a])
+
+
+@pytest.mark.parametrize("degree", range(3))
+def test_it_is_the_textbook_estimator(degree):
+    fit = npl.smooth_backfitting(X, Y, degree=degree, bandwidth=0.15)
+    for a, m in enumerate(textbook.smooth_backfitting(X, Y, [0.15] * 3, degree)):
+        assert_allclose(fit.components[a](X[:, a]), m(X[:, a]), atol=1e-9)
 
 
 @pytest.mark.parametrize("boundary", [True, False])

@@ -1,4 +1,4 @@
-"""The smoothers against literal formulas and known truths."""
+"""The smoothers against the textbook and known truths."""
 
 import numpy as np
 import pandas as pd
@@ -7,19 +7,12 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 import nplearn as npl
+from nplearn import textbook
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(size=200)
 Y = np.sin(6 * X) + 0.3 * RNG.normal(size=200)
 POINTS = np.linspace(0.05, 0.95, 7)
-
-
-def literal(points, x, y, h, degree, w=1.0):
-    """One weighted least-squares fit at each point."""
-    fits = [
-        np.polyfit(x - p, y, degree, w=np.sqrt(w * stats.norm.pdf((x - p) / h))) for p in points
-    ]
-    return np.array(fits)[:, -1]
 
 
 @pytest.mark.parametrize("name", npl.KERNELS)
@@ -33,7 +26,9 @@ def test_kernel_constants_match_quadrature(name):
 @pytest.mark.parametrize("degree", range(4))
 def test_a_weighted_fit_is_weighted_least_squares(degree):
     fit = npl.local_polynomial(X, Y, degree=degree, bandwidth=0.1, weights=1 + X)
-    assert_allclose(fit.predict(POINTS), literal(POINTS, X, Y, 0.1, degree, 1 + X), atol=1e-10)
+    assert_allclose(
+        fit.predict(POINTS), textbook.local_polynomial(POINTS, X, Y, 0.1, degree, 1 + X), atol=1e-10
+    )
 
 
 def test_degrees_of_freedom_are_the_trace():
@@ -42,9 +37,8 @@ def test_degrees_of_freedom_are_the_trace():
 
 
 def test_the_internal_smoother_divides_at_the_observations():
-    f = stats.norm.pdf(X[:, None], X, 0.1).mean(axis=1)
     W = npl.smoother_matrix(POINTS, X, bandwidth=0.1, normalisation="internal")
-    assert_allclose(W, stats.norm.pdf(POINTS[:, None], X, 0.1) / f / 200, atol=1e-14)
+    assert_allclose(W, textbook.internal_matrix(POINTS, X, 0.1), atol=1e-14)
 
 
 @pytest.mark.parametrize("kernel", npl.KERNELS)
@@ -93,7 +87,8 @@ def test_a_density_band_covers_the_truth():
 def test_cross_validation_leaves_whole_clusters_out():
     groups = np.arange(200) % 10
     errors = [
-        Y[groups == g] - literal(X[groups == g], X[groups != g], Y[groups != g], 0.1, 1)
+        Y[groups == g]
+        - textbook.local_polynomial(X[groups == g], X[groups != g], Y[groups != g], 0.1)
         for g in range(10)
     ]
     assert_allclose(npl.cross_validation(X, Y, [0.1], groups=groups), np.mean(np.square(errors)))
