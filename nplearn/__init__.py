@@ -24,14 +24,6 @@ from nplearn.core.estimate import Estimate, HypothesisTest
 from nplearn.core.resampling import bootstrap
 from nplearn.core.summary import Summary
 from nplearn.course.slider import explore
-from nplearn.generated.censoring import censored_regression
-from nplearn.generated.control_function import control_function
-from nplearn.generated.garch import garch_in_mean
-from nplearn.generated.nonseparable import nonseparable
-from nplearn.generated.selection import sample_selection
-from nplearn.generated.treatment_effects import marginal_treatment_effect
-from nplearn.generated.two_stage import two_stage
-from nplearn.generated.volatility import stochastic_volatility
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.conditional_cdf import conditional_cdf
 from nplearn.smoothing.cross_validation import cross_validation
@@ -39,6 +31,14 @@ from nplearn.smoothing.density import kde
 from nplearn.smoothing.kernels import KERNELS, boundary_kernel
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.regression import local_polynomial, smoother_matrix
+from nplearn.two_step.censoring import censored_regression
+from nplearn.two_step.control_function import control_function
+from nplearn.two_step.garch import garch_in_mean
+from nplearn.two_step.nonseparable import nonseparable
+from nplearn.two_step.selection import sample_selection
+from nplearn.two_step.treatment_effects import marginal_treatment_effect
+from nplearn.two_step.two_stage import two_stage
+from nplearn.two_step.volatility import stochastic_volatility
 
 __all__ = [
     "KERNELS",

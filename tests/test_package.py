@@ -13,7 +13,7 @@ import pytest
 import nplearn as npl
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["core", "smoothing", "additive", "generated", "course"]
+LAYERS = ["core", "smoothing", "additive", "two_step", "course"]
 
 
 def test_importing_loads_only_the_numerical_stack():

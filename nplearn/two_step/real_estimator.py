@@ -11,14 +11,14 @@ from nplearn.core.arrays import (
 )
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
-from nplearn.generated.first_stage import covariate_part, first_model, own_share
-from nplearn.generated.result import contributions
-from nplearn.generated.series_pilot import covariate_span, series_pilot
-from nplearn.generated.stages import Regression, Stages, layout
-from nplearn.generated.surface import partial_mean
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.binning import coarse_cells
 from nplearn.smoothing.local_fit import LocalFit
+from nplearn.two_step.first_stage import covariate_part, first_model, own_share
+from nplearn.two_step.result import contributions
+from nplearn.two_step.series_pilot import covariate_span, series_pilot
+from nplearn.two_step.stages import Regression, Stages, layout
+from nplearn.two_step.surface import partial_mean
 
 
 @dataclass(frozen=True, eq=False)

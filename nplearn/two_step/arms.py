@@ -14,12 +14,12 @@ from nplearn.core.arrays import Array
 from nplearn.core.curve import Curve
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
-from nplearn.generated.propensity import PROPENSITY, Propensity
-from nplearn.generated.result import contributions
-from nplearn.generated.series_pilot import additive_columns, covariate_span, series_pilot
-from nplearn.generated.stages import Stages, layout
-from nplearn.generated.surface import quantile_groups
 from nplearn.smoothing.bandwidth import Bandwidth, join
+from nplearn.two_step.propensity import PROPENSITY, Propensity
+from nplearn.two_step.result import contributions
+from nplearn.two_step.series_pilot import additive_columns, covariate_span, series_pilot
+from nplearn.two_step.stages import Stages, layout
+from nplearn.two_step.surface import quantile_groups
 
 RAREST = 0.05  # no row stands for more than twenty
 

@@ -17,8 +17,8 @@ from nplearn.additive.model import Model
 from nplearn.additive.smooth_backfitting import fit_smoothly
 from nplearn.core.arrays import Array
 from nplearn.core.sample import Sample
-from nplearn.generated.limits import Limits
-from nplearn.generated.stages import Stages
+from nplearn.two_step.limits import Limits
+from nplearn.two_step.stages import Stages
 
 STEPS = 4
 TWO_SIDED_ROUNDS = 8

@@ -4,7 +4,7 @@ import numpy as np
 
 from nplearn.core.arrays import Array
 from nplearn.core.sample import Sample
-from nplearn.generated.propensity import Propensity
+from nplearn.two_step.propensity import Propensity
 
 WIDEST_GAP = 0.15  # across a wider step in the propensity, the MTE has no identified shape
 

@@ -14,11 +14,11 @@ from nplearn.core.arrays import Array
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
 from nplearn.core.splines import spline_basis
-from nplearn.generated.result import contributions
-from nplearn.generated.series_pilot import covariate_span, generous_size, products, series_pilot
-from nplearn.generated.stages import Stages, layout
-from nplearn.generated.triangular import CONTROL, GIVEN, RESIDUAL, Control, Triangle
 from nplearn.smoothing.local_fit import LocalFit
+from nplearn.two_step.result import contributions
+from nplearn.two_step.series_pilot import covariate_span, generous_size, products, series_pilot
+from nplearn.two_step.stages import Stages, layout
+from nplearn.two_step.triangular import CONTROL, GIVEN, RESIDUAL, Control, Triangle
 
 NOISY = 1.5  # a variance up to this many times the median one costs a row no weight
 IGNORED = 1e-6  # the weight of a row that must not count, but whose levels must still exist

@@ -18,8 +18,8 @@ from nplearn.core.estimate import Estimate
 from nplearn.core.resampling import report_failures
 from nplearn.core.sample import Sample
 from nplearn.core.spread import Spread
-from nplearn.generated.draws import Blocks, Reweighting
-from nplearn.generated.stages import Stages
+from nplearn.two_step.draws import Blocks, Reweighting
+from nplearn.two_step.stages import Stages
 
 CURVE_EDF = 8  # typical of the fits behind a curve, whose variance rests on nearby rows only
 NEVER_USED = b""  # the key of a target that is not identified, and so has no refits

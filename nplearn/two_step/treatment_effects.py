@@ -13,7 +13,7 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate, HypothesisTest
 from nplearn.core.precision import as_typed
-from nplearn.generated.average_effects import (
+from nplearn.two_step.average_effects import (
     NAMED,
     Limits,
     average_effect,
@@ -25,12 +25,12 @@ from nplearn.generated.average_effects import (
     moved_by,
     mte_curve,
 )
-from nplearn.generated.local_iv import LocalIV, local_iv, roy
-from nplearn.generated.propensity import LeftOut, read_participation
-from nplearn.generated.reach import jumps
-from nplearn.generated.refits import Refits
-from nplearn.generated.result import GeneratedFit, read_values
-from nplearn.generated.stages import Stages
+from nplearn.two_step.local_iv import LocalIV, local_iv, roy
+from nplearn.two_step.propensity import LeftOut, read_participation
+from nplearn.two_step.reach import jumps
+from nplearn.two_step.refits import Refits
+from nplearn.two_step.result import GeneratedFit, read_values
+from nplearn.two_step.stages import Stages
 
 
 @dataclass(frozen=True, eq=False, repr=False)

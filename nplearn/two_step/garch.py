@@ -14,12 +14,12 @@ from nplearn.core.cautions import ConvergenceWarning, check_count, warn
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
 from nplearn.core.sample import Sample
-from nplearn.generated.refits import Refits
-from nplearn.generated.result import GeneratedFit
-from nplearn.generated.series import read_series
-from nplearn.generated.stages import Stages
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.local_fit import LocalFit
+from nplearn.two_step.refits import Refits
+from nplearn.two_step.result import GeneratedFit
+from nplearn.two_step.series import read_series
+from nplearn.two_step.stages import Stages
 
 VARIANCE = "conditional variance"
 PARAMETERS = ("omega", "alpha", "beta")

@@ -9,16 +9,16 @@ import numpy as np
 from nplearn.core.arrays import Array
 from nplearn.core.columns import linear_terms
 from nplearn.core.sample import Sample
-from nplearn.generated.arms import Arm, fit_arm
-from nplearn.generated.propensity import PROPENSITY, Participation, Propensity
-from nplearn.generated.reach import jumps
-from nplearn.generated.result import contributions
-from nplearn.generated.series_pilot import covariate_span, series_pilot
-from nplearn.generated.stages import Regression, Stages, layout
-from nplearn.generated.surface import quantile_groups
 from nplearn.smoothing.bandwidth import Bandwidth, join
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.selection import STRAIGHT
+from nplearn.two_step.arms import Arm, fit_arm
+from nplearn.two_step.propensity import PROPENSITY, Participation, Propensity
+from nplearn.two_step.reach import jumps
+from nplearn.two_step.result import contributions
+from nplearn.two_step.series_pilot import covariate_span, series_pilot
+from nplearn.two_step.stages import Regression, Stages, layout
+from nplearn.two_step.surface import quantile_groups
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,13 +16,13 @@ from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
-from nplearn.generated.refits import Refits
-from nplearn.generated.result import GeneratedFit
-from nplearn.generated.series import read_series
-from nplearn.generated.stages import Stages
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.distribution import mid_ranks
 from nplearn.smoothing.local_fit import LocalFit
+from nplearn.two_step.refits import Refits
+from nplearn.two_step.result import GeneratedFit
+from nplearn.two_step.series import read_series
+from nplearn.two_step.stages import Stages
 
 LEAST_WINDOWS = 100
 LARGEST_MEAN = 0.3  # in standard deviations; it would add nearly a tenth to the variance

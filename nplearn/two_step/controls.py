@@ -14,8 +14,8 @@ from nplearn.core.arrays import Array
 from nplearn.core.sample import Sample
 from nplearn.core.splines import spline_basis
 from nplearn.core.spread import cluster_scores
-from nplearn.generated.first_stage import FirstStage
-from nplearn.generated.series_pilot import generous_size
+from nplearn.two_step.first_stage import FirstStage
+from nplearn.two_step.series_pilot import generous_size
 
 DEPENDENT = 0.01  # the p-value below which the residual's law counts as varying
 NEGLIGIBLE = 0.05

@@ -18,13 +18,13 @@ from nplearn.core.frames import renamed
 from nplearn.core.least_squares import Span
 from nplearn.core.masses import end_masses
 from nplearn.core.sample import Sample, read_sample
-from nplearn.generated.controls import explains_more, residual_varies
-from nplearn.generated.first_stage import FirstStage, first_model, from_given, predict
-from nplearn.generated.ranks import RankScale, normal_scores, rank_by_regression, rank_of_residual
-from nplearn.generated.result import GeneratedFit, contributions, read_values
-from nplearn.generated.stages import Regression, Stages, layout, settle_first_stage, settle_joint
-from nplearn.generated.strength import Strength, checked_instruments
-from nplearn.generated.surface import quantile_groups
+from nplearn.two_step.controls import explains_more, residual_varies
+from nplearn.two_step.first_stage import FirstStage, first_model, from_given, predict
+from nplearn.two_step.ranks import RankScale, normal_scores, rank_by_regression, rank_of_residual
+from nplearn.two_step.result import GeneratedFit, contributions, read_values
+from nplearn.two_step.stages import Regression, Stages, layout, settle_first_stage, settle_joint
+from nplearn.two_step.strength import Strength, checked_instruments
+from nplearn.two_step.surface import quantile_groups
 
 CONTROL = "control"
 LEAST_ROWS = 50

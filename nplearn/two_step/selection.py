@@ -14,19 +14,19 @@ from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
 from nplearn.core.sample import Sample
-from nplearn.generated.arms import Arm, fit_arm
-from nplearn.generated.propensity import (
+from nplearn.smoothing.bandwidth import Bandwidth
+from nplearn.two_step.arms import Arm, fit_arm
+from nplearn.two_step.propensity import (
     PROPENSITY,
     LeftOut,
     Participation,
     Propensity,
     read_participation,
 )
-from nplearn.generated.reach import reach
-from nplearn.generated.refits import Refits
-from nplearn.generated.result import GeneratedFit, additive_terms
-from nplearn.generated.stages import Regression, Stages
-from nplearn.smoothing.bandwidth import Bandwidth
+from nplearn.two_step.reach import reach
+from nplearn.two_step.refits import Refits
+from nplearn.two_step.result import GeneratedFit, additive_terms
+from nplearn.two_step.stages import Regression, Stages
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,12 +24,12 @@ from nplearn.core.frames import as_frame, has_index_labels
 from nplearn.core.inputs import encode_points
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
-from nplearn.generated.real_estimator import TwoStages, first_model_of, solve
-from nplearn.generated.refits import Refits
-from nplearn.generated.result import GeneratedFit
-from nplearn.generated.stages import Regression, Stages, layout, settle_first_stage
-from nplearn.generated.strength import checked_instruments
 from nplearn.smoothing.local_fit import LocalFit
+from nplearn.two_step.real_estimator import TwoStages, first_model_of, solve
+from nplearn.two_step.refits import Refits
+from nplearn.two_step.result import GeneratedFit
+from nplearn.two_step.stages import Regression, Stages, layout, settle_first_stage
+from nplearn.two_step.strength import checked_instruments
 
 MAX_ARGUMENTS = 4
 

@@ -11,9 +11,9 @@ from nplearn.core.arrays import Array
 from nplearn.core.columns import linear_terms
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
-from nplearn.generated.result import contributions
-from nplearn.generated.series_pilot import additive_columns, covariate_span, products
-from nplearn.generated.stages import Regression, Stages, layout
+from nplearn.two_step.result import contributions
+from nplearn.two_step.series_pilot import additive_columns, covariate_span, products
+from nplearn.two_step.stages import Regression, Stages, layout
 
 MOST_LEVERAGE = 0.8
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import nplearn as npl
 from nplearn.course import designs
-from nplearn.generated.draws import Reweighting
+from nplearn.two_step.draws import Reweighting
 
 DATA = designs.treatment(1000).data
 

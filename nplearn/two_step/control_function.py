@@ -15,9 +15,12 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import HypothesisTest
 from nplearn.core.sample import Sample
-from nplearn.generated.refits import Refits
-from nplearn.generated.result import additive_terms
-from nplearn.generated.second_stage import (
+from nplearn.smoothing.bandwidth import Bandwidth, join
+from nplearn.smoothing.distribution import mid_ranks
+from nplearn.smoothing.local_fit import LocalFit
+from nplearn.two_step.refits import Refits
+from nplearn.two_step.result import additive_terms
+from nplearn.two_step.second_stage import (
     additive_in_the_control,
     held_covariates,
     kernel_regression,
@@ -25,9 +28,9 @@ from nplearn.generated.second_stage import (
     kernel_tilt,
     tilt,
 )
-from nplearn.generated.stages import Stages, layout
-from nplearn.generated.surface import partial_mean, quantile_groups, range_near
-from nplearn.generated.triangular import (
+from nplearn.two_step.stages import Stages, layout
+from nplearn.two_step.surface import partial_mean, quantile_groups, range_near
+from nplearn.two_step.triangular import (
     CONTROL,
     Solved,
     Triangle,
@@ -35,9 +38,6 @@ from nplearn.generated.triangular import (
     read_triangle,
     structural_curve,
 )
-from nplearn.smoothing.bandwidth import Bandwidth, join
-from nplearn.smoothing.distribution import mid_ranks
-from nplearn.smoothing.local_fit import LocalFit
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,10 +13,10 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
 from nplearn.core.spread import Spread
-from nplearn.generated.local_iv import Margins
-from nplearn.generated.reach import WIDEST_GAP, jumps, reach
-from nplearn.generated.refits import Refits
-from nplearn.generated.surface import range_near
+from nplearn.two_step.local_iv import Margins
+from nplearn.two_step.reach import WIDEST_GAP, jumps, reach
+from nplearn.two_step.refits import Refits
+from nplearn.two_step.surface import range_near
 
 Limits = Callable[[Array], tuple[Any, Any]]  # from propensities to each row's range of V
 RESISTANCE = Column("resistance to treatment")

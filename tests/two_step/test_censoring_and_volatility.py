@@ -8,8 +8,8 @@ from scipy import stats
 import nplearn as npl
 from nplearn.core.sample import read_sample
 from nplearn.course import designs
-from nplearn.generated.latent_index import Link
-from nplearn.generated.limits import Limits
+from nplearn.two_step.latent_index import Link
+from nplearn.two_step.limits import Limits
 from tests.benchmarks import hard
 
 X, NOISE = np.random.default_rng(0).uniform(-2, 2, 5000), np.random.default_rng(1).normal(size=5000)

@@ -13,13 +13,15 @@ from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
 from nplearn.core.sample import Sample
-from nplearn.generated.ranks import from_normal_scores, normal_scores
-from nplearn.generated.refits import Refits
-from nplearn.generated.result import additive_terms
-from nplearn.generated.second_stage import kernel_regression, kernel_sample, kernel_tilt
-from nplearn.generated.stages import Stages
-from nplearn.generated.surface import longest_run, partial_mean, range_near
-from nplearn.generated.triangular import (
+from nplearn.smoothing.bandwidth import Bandwidth, is_automatic
+from nplearn.smoothing.local_fit import LocalFit
+from nplearn.two_step.ranks import from_normal_scores, normal_scores
+from nplearn.two_step.refits import Refits
+from nplearn.two_step.result import additive_terms
+from nplearn.two_step.second_stage import kernel_regression, kernel_sample, kernel_tilt
+from nplearn.two_step.stages import Stages
+from nplearn.two_step.surface import longest_run, partial_mean, range_near
+from nplearn.two_step.triangular import (
     REGRESSION_RANK,
     Solved,
     Triangle,
@@ -27,8 +29,6 @@ from nplearn.generated.triangular import (
     read_triangle,
     structural_curve,
 )
-from nplearn.smoothing.bandwidth import Bandwidth, is_automatic
-from nplearn.smoothing.local_fit import LocalFit
 
 MIDPOINTS = (np.arange(100) + 0.5) / 100  # for integrating over the ranks
 

@@ -11,8 +11,8 @@ import nplearn as npl
 from nplearn import course
 from nplearn.core.sample import read_sample
 from nplearn.course import designs
-from nplearn.generated.refits import Refits
-from nplearn.generated.stages import Stages
+from nplearn.two_step.refits import Refits
+from nplearn.two_step.stages import Stages
 from tests.benchmarks import generated_accuracy as accuracy
 
 V = np.linspace(0.2, 0.8, 7)

@@ -10,10 +10,10 @@ from scipy.interpolate import PchipInterpolator
 from nplearn.core.arrays import Array
 from nplearn.core.sample import Sample
 from nplearn.core.splines import Splines, spline_basis
-from nplearn.generated.first_stage import FirstStage
-from nplearn.generated.probit import linear_probit
-from nplearn.generated.stages import Stages
 from nplearn.smoothing.distribution import fit_distribution, mid_ranks
+from nplearn.two_step.first_stage import FirstStage
+from nplearn.two_step.probit import linear_probit
+from nplearn.two_step.stages import Stages
 
 KNOTS = 11
 THRESHOLDS = 15

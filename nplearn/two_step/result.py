@@ -16,12 +16,12 @@ from nplearn.core.precision import as_stored
 from nplearn.core.sample import Sample
 from nplearn.core.spread import Spread
 from nplearn.core.summary import Summary
-from nplearn.generated.refits import Refits
-from nplearn.generated.rivals import linear_rivals
-from nplearn.generated.stages import Regression
-from nplearn.generated.strength import Strength
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.local_fit import LocalFit
+from nplearn.two_step.refits import Refits
+from nplearn.two_step.rivals import linear_rivals
+from nplearn.two_step.stages import Regression
+from nplearn.two_step.strength import Strength
 
 
 @dataclass(frozen=True, eq=False, repr=False)

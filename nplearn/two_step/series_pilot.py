@@ -18,7 +18,7 @@ from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
 from nplearn.core.splines import Splines, spline_basis
 from nplearn.core.spread import cluster_scores
-from nplearn.generated.stages import Stages
+from nplearn.two_step.stages import Stages
 
 ROWS_PER_COLUMN = 10
 PENALTY = 4.0  # what a term's squared t-ratio must pass, on average, for the term to stay

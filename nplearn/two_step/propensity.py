@@ -15,11 +15,11 @@ from nplearn.core.cautions import IdentificationWarning, check_option, warn
 from nplearn.core.frames import align, one_column, renamed
 from nplearn.core.inputs import refuse_repeats
 from nplearn.core.sample import Sample, read_sample
-from nplearn.generated.first_stage import FirstStage, covariate_part, first_model, own_share
-from nplearn.generated.probit import LARGEST_INDEX, additive_probit, linear_probit, working_model
-from nplearn.generated.series_pilot import covariate_span
-from nplearn.generated.stages import Regression, Stages, few_columns, interacts
-from nplearn.generated.strength import Strength, checked_instruments
+from nplearn.two_step.first_stage import FirstStage, covariate_part, first_model, own_share
+from nplearn.two_step.probit import LARGEST_INDEX, additive_probit, linear_probit, working_model
+from nplearn.two_step.series_pilot import covariate_span
+from nplearn.two_step.stages import Regression, Stages, few_columns, interacts
+from nplearn.two_step.strength import Strength, checked_instruments
 
 PROPENSITY = "propensity"
 KINDS = ("nonparametric", "additive", "kernel", "probit")

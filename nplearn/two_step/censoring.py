@@ -21,11 +21,13 @@ from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
 from nplearn.core.sample import Sample, read_sample
-from nplearn.generated.latent_index import Link, fit_latent_index, working_model
-from nplearn.generated.limits import Limits, read_limits
-from nplearn.generated.refits import Refits
-from nplearn.generated.result import GeneratedFit
-from nplearn.generated.stages import (
+from nplearn.smoothing.bandwidth import Bandwidth
+from nplearn.smoothing.local_fit import LocalFit
+from nplearn.two_step.latent_index import Link, fit_latent_index, working_model
+from nplearn.two_step.limits import Limits, read_limits
+from nplearn.two_step.refits import Refits
+from nplearn.two_step.result import GeneratedFit
+from nplearn.two_step.stages import (
     FIRST_STAGES,
     Regression,
     Stages,
@@ -33,9 +35,7 @@ from nplearn.generated.stages import (
     interacts,
     layout,
 )
-from nplearn.generated.surface import longest_run
-from nplearn.smoothing.bandwidth import Bandwidth
-from nplearn.smoothing.local_fit import LocalFit
+from nplearn.two_step.surface import longest_run
 
 MOSTLY_CENSORED = 0.1  # where q is below this, the data say little about μ
 

@@ -9,7 +9,7 @@ from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.model import Model
 from nplearn.additive.smooth_backfitting import fit_smoothly
 from nplearn.core.arrays import Array
-from nplearn.generated.stages import Stages
+from nplearn.two_step.stages import Stages
 
 LARGEST_INDEX = 4.0  # a probability within 0.00003 of 0 or 1 is as good as certain
 LONGEST_STEP = 10.0

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import nplearn as npl
-from nplearn.generated.probit import linear_probit
+from nplearn.two_step.probit import linear_probit
 
 
 @pytest.mark.parametrize("seed", range(20))
