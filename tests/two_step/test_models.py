@@ -20,10 +20,9 @@ V = np.linspace(0.2, 0.8, 7)
 
 @pytest.mark.parametrize("experiment", accuracy.EXPERIMENTS, ids=lambda e: e.__name__)
 def test_default_errors_are_near_the_yardsticks(experiment):
-    # The benchmark holds these to 1.3; an RMSE from four samples is itself off by a third.
-    for name, (error, identified) in accuracy.rmse(experiment, 2_000, 4).items():
-        assert identified == 4, name
-        assert error < 2 * accuracy.YARDSTICKS[name][0], name
+    for name, (error, identified) in accuracy.rmse(experiment, 2_000, 8).items():
+        assert identified == 8, name
+        assert error < 1.3 * accuracy.YARDSTICKS[name][0], name
 
 
 def test_real_less_oracle_follows_the_expansion():
@@ -192,11 +191,14 @@ def test_a_short_propensity_gives_no_ate():
     for name in "ate", "att", "atu":
         with pytest.warns(npl.IdentificationWarning, match="propensity covers only"):
             assert np.isnan(getattr(fit, name).value)
-    assert_allclose(
-        fit.ate_on_support.value,
-        design.truth["mte"](np.linspace(*fit.mte.support)).mean(),
-        atol=0.4,
-    )
+
+
+def test_a_short_propensity_gives_the_mean_effect_on_its_support():
+    """The truth is about 0.33 and the ATE 0.5. It takes a million rows to tell them apart."""
+    design = designs.treatment(1_000_000, strength=0.25)
+    fit = npl.marginal_treatment_effect(design.data.d, design.data.y, instruments=design.data.z)
+    truth = design.truth["mte"](np.linspace(*fit.mte.support)).mean()
+    assert_allclose(fit.ate_on_support.value, truth, atol=0.09)  # three standard deviations
 
 
 def test_averages_are_weighted_means_of_the_mte():

@@ -1,6 +1,5 @@
 """The generated-covariate models against np and localIV."""
 
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
@@ -70,8 +69,5 @@ def test_partially_linear_local_iv():
         case.points
     )
     case.check("k_prime", slope)
-    gain = fit.estimates["gain from x"]
-    assert abs(gain - (peer["beta1"] - peer["beta0"])) < 0.25 * gain.std_error
-    assert_allclose(
-        np.abs(fit.mte(case.points) - peer["mte"]) / fit.mte.std_error(case.points), 0, atol=0.25
-    )
+    assert_allclose(fit.estimates["gain from x"].value, peer["beta1"] - peer["beta0"], atol=0.015)
+    assert_allclose(fit.mte(case.points), peer["mte"], atol=0.015)
