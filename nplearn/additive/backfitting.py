@@ -1,7 +1,7 @@
 """Ordinary backfitting: m_a = W*_a (y - Σ_{b≠a} m_b), with W* = (I - 11'/n) W."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import linalg
@@ -9,17 +9,20 @@ from scipy import linalg
 from nplearn.additive.concurvity import checked_concurvity
 from nplearn.additive.equations import Operator, identity
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.iteration import METHODS, run
+from nplearn.additive.iteration import Solver, run
 from nplearn.additive.model import read_model
 from nplearn.additive.solution import Solution, System
 from nplearn.additive.tuning import set_up
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import check_option
+from nplearn.core.options import Degree, KernelName, Missing
 from nplearn.smoothing.kernels import kernel_named
 from nplearn.smoothing.smoother import Smoother
 
 MAX_CELLS = 6_000
 MAX_EIGENVALUES = 3_000
+
+Method = Literal[Solver, "closed-form"]
 
 
 def recentred(smoother: Smoother, support: Array) -> Operator:
@@ -51,17 +54,17 @@ def backfitting(
     X: Data,
     y: Data,
     *,
-    degree: int | str = "auto",
+    degree: Degree = "auto",
     bandwidth: Any = "auto",
-    kernel: str = "gaussian",
+    kernel: KernelName = "gaussian",
     linear: Any = (),
     pairs: Any = (),
-    method: str = "auto",
+    method: Method = "auto",
     start: Any = None,
     sweeps: int | None = None,
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> AdditiveFit:
     """Fit an additive model by smoothing partial residuals at the observations.
 
@@ -91,7 +94,7 @@ def backfitting(
     >>> fit.converged, fit.predict([[0.5, 0.5]]).round(6)
     (True, array([2.5]))
     """
-    check_option("method", method, (*METHODS, "closed-form"))
+    check_option("method", method, Method)
     model = read_model(X, y, linear, pairs, weights=weights, groups=groups, missing=missing)
     concurvity = checked_concurvity(model)
     system = set_up(model, recentred, degree, bandwidth, kernel_named(kernel))
@@ -123,8 +126,8 @@ def backfitting_convergence(
     X: Data,
     *,
     bandwidth: Any,
-    degree: int | str = "auto",
-    kernel: str = "gaussian",
+    degree: Degree = "auto",
+    kernel: KernelName = "gaussian",
     linear: Any = (),
 ) -> Convergence:
     """Whether :func:`backfitting` converges on these covariates, and how fast.

@@ -10,6 +10,7 @@ from nplearn.additive.model import Model, read_model
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import ConcurvityWarning, warn
 from nplearn.core.columns import linear_terms
+from nplearn.core.options import Missing
 from nplearn.core.sample import Sample
 from nplearn.smoothing.distribution import mid_ranks
 
@@ -128,7 +129,9 @@ def checked_concurvity(model: Model) -> pd.Series:
     return worst
 
 
-def concurvity(X: Data, *, linear: Any = (), pairs: Any = (), missing: str = "raise") -> pd.Series:
+def concurvity(
+    X: Data, *, linear: Any = (), pairs: Any = (), missing: Missing = "raise"
+) -> pd.Series:
     """How nearly each term can be written with the others, from 0 (not at all) to 1.
 
     It is the largest R² from regressing a function of one term on functions of all the

@@ -13,7 +13,7 @@ from nplearn.additive.model import Model
 from nplearn.additive.solution import Solution
 from nplearn.core.arrays import Array, Data, Function
 from nplearn.core.columns import ByLabel, position_of
-from nplearn.core.curve import Curve
+from nplearn.core.curve import Curve, stacked
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
 from nplearn.core.spread import Spread
@@ -244,6 +244,10 @@ class AdditiveFit:
         """The fit at the observations."""
         return self.model.sample.y - self.residuals
 
+    def observations(self) -> pd.DataFrame:
+        """The ``observed``, ``fitted`` and ``residual`` value of each row used, by its index."""
+        return self.model.sample.beside(self.fitted)
+
     def normalise(
         self, *, at: Mapping[Any, Any] | None = None, measure: Mapping[Any, Any] | None = None
     ) -> "AdditiveFit":
@@ -282,13 +286,7 @@ class AdditiveFit:
 
     def to_frame(self, level: float | None = 0.95) -> pd.DataFrame:
         """All components of one variable on their grids, stacked in one table."""
-        names = [name for name in self.components if isinstance(name, str)]
-        if not names:
-            raise ValueError("this fit has no component of one variable; see summary().to_frame()")
-        tables = [self.components[name].to_frame(level=level) for name in names]
-        frames = [table.set_axis(["x", *table.columns[1:]], axis=1) for table in tables]
-        stacked = pd.concat(frames, keys=names, names=["term"])
-        return stacked.reset_index(0).reset_index(drop=True)
+        return stacked(self.components, level)
 
 
 def _less(function: Function, constant: float, points: Array) -> Array:

@@ -7,7 +7,7 @@ smooth functions that the null forbids. The wild bootstrap gives the p-value.
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import combinations, product
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -20,6 +20,7 @@ from nplearn.core.cautions import check_count, check_option
 from nplearn.core.clocks import clocks
 from nplearn.core.estimate import HypothesisTest
 from nplearn.core.noise import Noise
+from nplearn.core.options import Missing
 from nplearn.core.resampling import Resampler, resample
 
 MAX_FEATURE_ENTRIES = 100_000_000
@@ -27,6 +28,8 @@ BLOCK_ENTRIES = 4_000_000
 MOST_UNITS = 5_000
 
 Features = Iterable[tuple[Array, Array]]  # a few columns at a time, with the emphasis of each
+
+Null = Literal["zero", "linear"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +168,7 @@ def additivity_test(
     n_jobs: int | None = None,
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> HypothesisTest:
     """Test that the regression is additive, with a wild bootstrap.
 
@@ -260,7 +263,8 @@ def component_test(
     y: Data,
     column: str | int,
     *,
-    null: str = "zero",
+    null: Null = "zero",
+    bandwidth: Any = "auto",
     linear: Any = (),
     pairs: Any = (),
     draws: int = 999,
@@ -268,13 +272,14 @@ def component_test(
     n_jobs: int | None = None,
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> HypothesisTest:
     """Test that one component of an additive model is ``"zero"``, or ``"linear"``.
 
     It works as :func:`additivity_test` does, and takes the same keywords. The residuals of
     the null model are compared with the column itself and with Legendre polynomials of
-    degree 2 to 6 in its rank, each degree counting 0.6 times the last.
+    degree 2 to 6 in its rank, each degree counting 0.6 times the last. A ``bandwidth`` is
+    given as for the full model, so ``fit.bandwidth`` will do.
 
     Examples
     --------
@@ -284,9 +289,10 @@ def component_test(
     >>> npl.component_test(X, y, 0, null="linear").pvalue
     0.001
     """
-    check_option("null", null, ("zero", "linear"))
+    check_option("null", null, Null)
     model = read_model(X, y, linear, pairs, weights=weights, groups=groups, missing=missing)
     checked_concurvity(model)
-    return component_is(
-        model, model.sample.positions([column])[0], null, "auto", draws, rng, n_jobs
-    )
+    if not isinstance(bandwidth, str):
+        bandwidth = model.read_bandwidth(bandwidth)  # by name, as the null model lacks a column
+    (j,) = model.sample.positions([column])
+    return component_is(model, j, null, bandwidth, draws, rng, n_jobs)

@@ -23,6 +23,7 @@ from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.model import Model, read_model
 from nplearn.core.arrays import Array, Data, by_blocks
 from nplearn.core.cautions import check_option
+from nplearn.core.options import Degree, KernelName, Missing
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.binning import Cells, fine_cells
 from nplearn.smoothing.kernels import kernel_named
@@ -95,17 +96,17 @@ def instrumental(
     X: Data,
     y: Data,
     *,
-    degree: int | str = "auto",
+    degree: Degree = "auto",
     bandwidth: Any = "auto",
     pilot_bandwidth: Any = None,
     density: KnownDensity | None = None,
     center: bool = True,
     adjust: bool | None = None,
-    kernel: str = "gaussian",
+    kernel: KernelName = "gaussian",
     linear: Any = (),
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> AdditiveFit:
     """Fit an additive model by the estimator of Kim, Linton and Hengartner (1999).
 

@@ -1,6 +1,6 @@
 """The options that the two backfitting estimators share: method, start and sweeps."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from nplearn.core.arrays import Array
 from nplearn.core.cautions import ConvergenceWarning, check_count, check_option, warn
 
 MAX_SWEEPS = 2_000
-METHODS = ("auto", "direct", "gauss-seidel", "jacobi")
+Solver = Literal["auto", "direct", "gauss-seidel", "jacobi"]
 
 
 def _starting_values(system: System, start: Any) -> Array:
@@ -30,7 +30,7 @@ def _starting_values(system: System, start: Any) -> Array:
 
 def run(system: System, method: str, start: Any, sweeps: int | None, prefer: str) -> Solution:
     """Solve the system. ``prefer`` is what "auto" means when nothing else decides."""
-    check_option("method", method, METHODS)
+    check_option("method", method, Solver)
     iterating = start is not None or sweeps is not None
     if method == "direct" and iterating:
         raise ValueError("start and sweeps apply to an iteration, not to method='direct'")

@@ -19,6 +19,7 @@ from nplearn.additive.measures import nodes_and_masses
 from nplearn.additive.model import Model, read_model
 from nplearn.core.arrays import Array, Data, by_blocks
 from nplearn.core.cautions import SupportWarning, check_count, check_option, warn
+from nplearn.core.options import Degree, KernelName, Missing, Normalisation
 from nplearn.smoothing.bandwidth import Bandwidth, join
 from nplearn.smoothing.density import density_at
 from nplearn.smoothing.kernels import KERNELS, Kernel, kernel_named
@@ -149,18 +150,18 @@ def marginal_integration(
     X: Data,
     y: Data,
     *,
-    degree: int | None = None,
+    degree: Degree | None = "auto",
     bandwidth: Any = "auto",
     other_bandwidth: Any = None,
     other_degree: int | None = None,
     measure: Any = "empirical",
-    normalisation: str = "external",
+    normalisation: Normalisation = "external",
     center: bool = True,
-    kernel: str = "gaussian",
+    kernel: KernelName = "gaussian",
     linear: Any = (),
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> AdditiveFit:
     """Fit an additive model by averaging a full kernel regression over the other covariates.
 
@@ -171,8 +172,9 @@ def marginal_integration(
 
     Parameters
     ----------
-    degree : {0, 1}, optional
-        Of the pilot: local constant, or by default local linear.
+    degree : {"auto", 0, 1}
+        Of the pilot: local constant or local linear. ``"auto"``, like None, means 1, or 0
+        for the internal pilot.
     bandwidth : "auto", float, sequence, mapping or Bandwidth
         For each column when it is the direction of interest.
     other_bandwidth : float, sequence or mapping, optional
@@ -204,10 +206,10 @@ def marginal_integration(
     >>> fit.components[1].derivative([0.5]).round(4)
     array([3.])
     """
-    check_option("normalisation", normalisation, ("external", "internal"))
+    check_option("normalisation", normalisation, Normalisation)
     check_option("center", center, (True, False))
     internal = normalisation == "internal"
-    degree = int(not internal) if degree is None else degree
+    degree = int(not internal) if degree is None or degree == "auto" else degree
     check_count("degree", degree, 0, 0 if internal else 1)
     other_degree = degree if other_degree is None else other_degree
     check_count("other_degree", other_degree, 0, degree)

@@ -11,13 +11,14 @@ from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.model import Model, read_model
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import check_count
+from nplearn.core.options import KernelName, Missing
 from nplearn.smoothing.bandwidth import join
 from nplearn.smoothing.kernels import kernel_named
 from nplearn.smoothing.regression import fit_locally
 
 
 def _given_the_others(
-    method: str, model: Model, known: Array, degree: int, bandwidth: Any, kernel: str
+    method: str, model: Model, known: Array, degree: int, bandwidth: Any, kernel: KernelName
 ) -> AdditiveFit:
     """``known`` is (n, d): the components at the observations."""
     check_count("degree", degree, 0, 2)
@@ -47,11 +48,11 @@ def oracle(
     *,
     degree: int = 1,
     bandwidth: Any = "auto",
-    kernel: str = "gaussian",
+    kernel: KernelName = "gaussian",
     linear: Any = (),
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> AdditiveFit:
     """Estimate each component as if all the others were known.
 
@@ -96,7 +97,7 @@ def oracle(
 
 
 def one_step(
-    start: AdditiveFit, *, degree: int = 1, bandwidth: Any = "auto", kernel: str = "gaussian"
+    start: AdditiveFit, *, degree: int = 1, bandwidth: Any = "auto", kernel: KernelName = "gaussian"
 ) -> AdditiveFit:
     """One backfitting step from ``start``: the oracle, with its components for the truth.
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,8 @@ from nplearn.core.cautions import check_option
 
 OnGrid = Callable[..., ArrayLike] | ArrayLike
 MAX_GRID_POINTS = 20_000_000
+
+Measure = Literal["joint", "product"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +106,7 @@ def additive_projection(function: OnGrid, density: OnGrid, grid: Sequence[ArrayL
 
 
 def integration_projection(
-    function: OnGrid, density: OnGrid, grid: Sequence[ArrayLike], *, measure: str = "joint"
+    function: OnGrid, density: OnGrid, grid: Sequence[ArrayLike], *, measure: Measure = "joint"
 ) -> Projection:
     """The integration map, c + Σ_a (g_a - E g_a) with g_a = ∫ m dQ_{-a}.
 
@@ -129,7 +132,7 @@ def integration_projection(
     >>> npl.integration_projection(np.multiply, 1, [x, x]).intercept
     0.25
     """
-    check_option("measure", measure, ("joint", "product"))
+    check_option("measure", measure, Measure)
     m, mass = _on_grid(function, density, grid)
     marginals = [_keep(mass, a) for a in range(m.ndim)]
     Q = mass if measure == "joint" else reduce(np.multiply.outer, marginals)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from nplearn.additive.smooth_backfitting import smooth_backfitting
 from nplearn.core.arrays import Array, Data
 from nplearn.core.frames import has_column_names
+from nplearn.core.options import Degree, KernelName
 
 
 def _is_a_frame(X: Data) -> bool:
@@ -33,9 +34,9 @@ class AdditiveRegressor(RegressorMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        degree: int | str = "auto",
+        degree: Degree = "auto",
         bandwidth: Any = "auto",
-        kernel: str = "gaussian",
+        kernel: KernelName = "gaussian",
         linear: Any = (),
         pairs: Any = (),
     ) -> None:

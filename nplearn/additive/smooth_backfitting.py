@@ -17,12 +17,13 @@ import numpy as np
 from nplearn.additive.concurvity import checked_concurvity
 from nplearn.additive.equations import Operator, identity
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.iteration import run
+from nplearn.additive.iteration import Solver, run
 from nplearn.additive.model import Model, read_model
 from nplearn.additive.solution import System
 from nplearn.additive.tuning import set_up
 from nplearn.core.arrays import Array, Data, all_combinations, trapezoid_weights
 from nplearn.core.cautions import check_count, check_option
+from nplearn.core.options import Degree, KernelName, Missing
 from nplearn.smoothing.kernels import KERNELS, kernel_named
 from nplearn.smoothing.smoother import Smoother
 
@@ -105,20 +106,20 @@ def smooth_backfitting(
     X: Data,
     y: Data,
     *,
-    degree: int | str = "auto",
+    degree: Degree = "auto",
     bandwidth: Any = "auto",
-    kernel: str = "gaussian",
+    kernel: KernelName = "gaussian",
     support: Any = None,
     grid: int | None = None,
     linear: Any = (),
     pairs: Any = (),
     boundary: bool = True,
-    method: str = "auto",
+    method: Solver = "auto",
     start: Any = None,
     sweeps: int | None = None,
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> AdditiveFit:
     """Fit E[Y | X] = c + m₁(X₁) + ... + m_d(X_d) by smooth backfitting.
 

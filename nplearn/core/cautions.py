@@ -2,9 +2,8 @@
 
 import inspect
 import warnings
-from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, get_args
 
 
 class NplearnWarning(UserWarning):
@@ -47,8 +46,9 @@ def warn(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def check_option(name: str, value: Any, allowed: Collection[Any]) -> None:
-    """Refuse a value that is not one of those allowed."""
+def check_option(name: str, value: Any, allowed: Any) -> None:
+    """Refuse a value that is not in ``allowed``, which is a ``Literal`` or a collection."""
+    allowed = get_args(allowed) or allowed
     if not isinstance(value, str | Integral | None) or value not in allowed:
         choices = ", ".join(map(repr, allowed))
         raise ValueError(f"{name} must be one of {choices}; got {value!r}")

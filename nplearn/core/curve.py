@@ -1,6 +1,6 @@
 """The estimated function that every estimator returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
 from nplearn.core.frames import has_column_names, in_one_order
 from nplearn.core.inputs import encode_points
+from nplearn.core.options import Band
 from nplearn.core.spread import Spread
 
 if TYPE_CHECKING:
@@ -203,7 +204,7 @@ class Curve:
         self,
         ax: "Axes | None" = None,
         *,
-        band: str | None = "pointwise",
+        band: Band = "pointwise",
         level: float = 0.95,
         rug: bool = True,
         **line: Any,
@@ -235,6 +236,22 @@ class Curve:
             raise TypeError(f"{self!r} takes {k} arguments, got {len(x)}")
         self.domain.caution(points, self.columns)
         return points, shape
+
+
+def stacked(curves: Mapping[Any, Curve], level: float | None) -> pd.DataFrame:
+    """The curves of one variable on their grids, one below the other, named in ``term``."""
+    tables = {
+        name: curve.to_frame(level=level) for name, curve in curves.items() if len(curve.names) == 1
+    }
+    if not tables:
+        raise ValueError(
+            "this fit has no curve of one variable. A surface has a to_frame() of its own, "
+            "and the other estimates are in summary().to_frame()"
+        )
+    frames = [table.set_axis(["x", *table.columns[1:]], axis=1) for table in tables.values()]
+    return (
+        pd.concat(frames, keys=list(tables), names=["term"]).reset_index(0).reset_index(drop=True)
+    )
 
 
 def _on_slice(function: Callable[[Array], Any], point: Array, free: Array) -> Any:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from nplearn.core.arrays import Array, all_combinations
 from nplearn.core.cautions import check_option
 from nplearn.core.curve import Curve
+from nplearn.core.options import Band
 
 MAX_MARKS = 3_000  # more points than this only blacken a figure
 DATA_GREY = "0.6"
@@ -46,10 +47,10 @@ def draw_points(ax: Axes, x: Array, y: Array) -> None:
 
 
 def draw_curve(
-    curve: Curve, ax: Axes | None, band: str | None, level: float, rug: bool, line: dict[str, Any]
+    curve: Curve, ax: Axes | None, band: Band, level: float, rug: bool, line: dict[str, Any]
 ) -> Axes:
     """The work of ``Curve.plot``."""
-    check_option("band", band, ("pointwise", "uniform", None))
+    check_option("band", band, Band)
     if len(curve.columns) > 2:
         raise ValueError(f"{curve!r} has too many arguments to draw; slice it with at()")
     ax = ax or panels(1)[0]
@@ -65,7 +66,7 @@ def draw_curve(
 
 
 def _draw_line(
-    curve: Curve, ax: Axes, band: str | None, level: float, rug: bool, line: dict[str, Any]
+    curve: Curve, ax: Axes, band: Band, level: float, rug: bool, line: dict[str, Any]
 ) -> None:
     x = curve.axes()[0]
     if curve.observed is not None and not curve.columns[0].levels:

@@ -10,6 +10,7 @@ from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import check_option
 from nplearn.core.columns import Column
 from nplearn.core.frames import as_frame, as_series, has_column_names
+from nplearn.core.options import Missing
 
 EXPLANATORY = ("X", "covariates", "instruments")
 NUMBER_KINDS = "biuf"  # numpy's codes for booleans, integers and floats
@@ -86,10 +87,10 @@ def refuse_repeats(frames: Mapping[str, pd.DataFrame], regressors: Sequence[str]
 
 
 def complete_rows(
-    frames: dict[str, pd.DataFrame], missing: str
+    frames: dict[str, pd.DataFrame], missing: Missing
 ) -> tuple[dict[str, pd.DataFrame], int]:
     """The frames without their incomplete rows, and how many those were."""
-    check_option("missing", missing, ("raise", "drop"))
+    check_option("missing", missing, Missing)
     incomplete = np.zeros(len(next(iter(frames.values()))), dtype=bool)
     for frame in frames.values():
         for name in frame:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from nplearn.core.frames import align, one_column
 from nplearn.core.parallel import repeat
 
 MAX_FAILED_SHARE = 0.1
+
+Scheme = Literal["pairs", "wild", "block"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,7 @@ def bootstrap(
     statistic: Callable[[Array], Any],
     n: int,
     *,
-    scheme: str = "pairs",
+    scheme: Scheme = "pairs",
     groups: Data = None,
     block: int | None = None,
     draws: int = 200,
@@ -120,7 +122,7 @@ def bootstrap(
     >>> print(f"{np.std(means):.2f}")
     0.05
     """
-    check_option("scheme", scheme, ("pairs", "wild", "block"))
+    check_option("scheme", scheme, Scheme)
     check_count("n", n, 2)
     if scheme == "block":
         if groups is not None:

@@ -12,6 +12,7 @@ from nplearn.core.arrays import Array, Data
 from nplearn.core.columns import Column, as_numbers, cluster_numbers, describe, position_of
 from nplearn.core.frames import align, one_column
 from nplearn.core.inputs import complete_rows, refuse_repeats
+from nplearn.core.options import Missing
 
 MIN_GROUPS = 5
 
@@ -65,6 +66,11 @@ class Sample:
     def mean_square(self, values: Array) -> float:
         """The weighted mean of the squares."""
         return float((self.weights * values if self.is_weighted else values) @ values / len(self))
+
+    def beside(self, fitted: Array) -> pd.DataFrame:
+        """The response beside a fit to it, under the user's own row labels."""
+        columns = {"observed": self.y, "fitted": fitted, "residual": self.y - fitted}
+        return pd.DataFrame(columns, self.index)
 
     def positions(self, keys: Any) -> list[int]:
         """Positions of the columns with these names or positions."""
@@ -131,7 +137,7 @@ def read_sample(
     *,
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
     least: int = 10,
     two_valued: bool = True,
 ) -> Sample:

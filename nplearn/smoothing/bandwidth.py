@@ -9,6 +9,7 @@ import pandas as pd
 
 from nplearn.core.arrays import Array
 from nplearn.core.columns import Column, position_of
+from nplearn.core.options import DiscreteKernel
 from nplearn.smoothing.kernels import largest_discrete_bandwidth
 from nplearn.smoothing.scales import ORIGINAL, Scale
 
@@ -125,7 +126,7 @@ def join(parts: Sequence[Bandwidth]) -> Bandwidth:
 def read_bandwidth(
     bandwidth: Any,
     columns: Sequence[Column],
-    discrete: str = "li-racine",
+    discrete: DiscreteKernel = "li-racine",
     argument: str = "bandwidth",
 ) -> Bandwidth:
     """Check one number, a number for each column, a mapping by name, or a Bandwidth."""

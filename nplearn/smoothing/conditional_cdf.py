@@ -16,6 +16,7 @@ from nplearn.core.arrays import Array, Data, by_blocks
 from nplearn.core.cautions import check_between, check_count
 from nplearn.core.curve import Curve
 from nplearn.core.noise import Noise
+from nplearn.core.options import KernelName, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
 from nplearn.smoothing.bandwidth import is_automatic
@@ -127,10 +128,10 @@ def conditional_cdf(
     degree: int = 0,
     bandwidth: Any = "auto",
     smoothing: float = 0.0,
-    kernel: str = "gaussian",
+    kernel: KernelName = "gaussian",
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> ConditionalDistribution:
     """Estimate F(y | x) by smoothing the indicator 1{Y_i ≤ y} on X_i.
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from nplearn.core.arrays import Array, Data, by_blocks
 from nplearn.core.cautions import check_count, check_option
+from nplearn.core.options import DiscreteKernel, KernelName, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.smoothing.bandwidth import read_bandwidth
 from nplearn.smoothing.binning import EXACT_ROWS, coarse_cells, even_scales, single_cells
-from nplearn.smoothing.kernels import DISCRETE_KERNELS, kernel_named, largest_discrete_bandwidth
+from nplearn.smoothing.kernels import kernel_named, largest_discrete_bandwidth
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
@@ -107,11 +108,11 @@ def cross_validation(
     bandwidths: Any,
     *,
     degree: int = 1,
-    kernel: str = "gaussian",
-    discrete: str = "li-racine",
+    kernel: KernelName = "gaussian",
+    discrete: DiscreteKernel = "li-racine",
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> Array:
     """The criterion that ``bandwidth="cv"`` minimises, at each of ``bandwidths``.
 
@@ -132,7 +133,7 @@ def cross_validation(
     array([0.11, 0.08, 0.25])
     """
     check_count("degree", degree, 0, 3)
-    check_option("discrete", discrete, DISCRETE_KERNELS)
+    check_option("discrete", discrete, DiscreteKernel)
     sample = read_sample(
         {"X": X}, y, weights=weights, groups=groups, missing=missing, least=3, two_valued=False
     )

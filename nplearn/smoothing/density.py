@@ -12,6 +12,7 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.masses import point_masses
 from nplearn.core.noise import Noise
+from nplearn.core.options import KernelName, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
 from nplearn.smoothing.bandwidth import Bandwidth, is_automatic, read_bandwidth
@@ -139,11 +140,11 @@ def kde(
     X: Data,
     *,
     bandwidth: Any = "auto",
-    kernel: str = "gaussian",
+    kernel: KernelName = "gaussian",
     support: Any = None,
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> Density:
     """Estimate a density by the mean of K_h(x - X_i).
 

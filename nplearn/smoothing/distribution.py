@@ -5,6 +5,8 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from nplearn.core.arrays import Array, Data, Function, by_blocks
@@ -68,6 +70,13 @@ class ConditionalDistribution:
         check_between("y", y, -np.inf, np.inf)
         label = f"P({self.sample.response} <= {y:g})"
         return self._curve(float(at_the_precision_of(self.sample.y, y)), label)
+
+    def to_frame(self, y: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
+        """``at(y).to_frame()`` for each of some thresholds y, stacked in one table."""
+        thresholds = np.ravel(y).tolist()
+        tables = [self.at(threshold).to_frame(level=level) for threshold in thresholds]
+        table = pd.concat(tables, keys=thresholds, names=["threshold"])
+        return table.reset_index(0, allow_duplicates=True).reset_index(drop=True)
 
     def _curve(self, y: float, label: str) -> Curve:
         below = self._below(np.array([y]), tie=1.0)[0]

@@ -9,6 +9,7 @@ from scipy import special
 from nplearn.core.arrays import Array, trapezoid_weights
 from nplearn.core.cautions import check_option
 from nplearn.core.columns import Column
+from nplearn.core.options import KernelName
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,6 @@ KERNELS = {
     kernel.name: kernel
     for kernel in (Kernel("gaussian"), Kernel("epanechnikov", 1), Kernel("biweight", 2))
 }
-DISCRETE_KERNELS = ("li-racine", "aitchison-aitken")
 
 
 def kernel_named(name: str) -> Kernel:
@@ -102,7 +102,7 @@ def largest_discrete_bandwidth(column: Column, family: str) -> float:
 
 
 def boundary_kernel(
-    grid: ArrayLike, X: ArrayLike, *, bandwidth: float, kernel: str = "gaussian"
+    grid: ArrayLike, X: ArrayLike, *, bandwidth: float, kernel: KernelName = "gaussian"
 ) -> Array:
     """K_h(u, v) = K_h(u - v) / ∫ K_h(w - v) dw, with a row for each u in ``grid``.
 

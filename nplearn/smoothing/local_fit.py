@@ -182,6 +182,10 @@ class LocalFit:
         """The response less the fit."""
         return self.sample.y - self.fitted
 
+    def observations(self) -> pd.DataFrame:
+        """The ``observed``, ``fitted`` and ``residual`` value of each row used, by its index."""
+        return self.sample.beside(self.fitted)
+
     @cached_property
     def leverage(self) -> Array:
         """The weight of each observation in its own fit."""
@@ -235,6 +239,10 @@ class LocalFit:
             {"covariates": table},
             tuple(self.bandwidth.notes),
         )
+
+    def to_frame(self, level: float | None = 0.95) -> pd.DataFrame:
+        """The curve and its band on a grid, as ``curve.to_frame`` gives them."""
+        return self.curve.to_frame(level=level)
 
     def plot(self, ax: "Axes | None" = None, *, data: bool = True, **options: Any) -> "Axes":
         """Draw the fit over the data. Other keywords go to ``Curve.plot``."""

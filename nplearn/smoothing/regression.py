@@ -8,6 +8,7 @@ import numpy as np
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import SupportWarning, check_count, check_option, warn
 from nplearn.core.inputs import encode_points
+from nplearn.core.options import DiscreteKernel, KernelName, Missing, Normalisation
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.serial import serial_errors
 from nplearn.smoothing.bandwidth import is_automatic, read_bandwidth
@@ -15,7 +16,7 @@ from nplearn.smoothing.binning import coarse_cells, even_scales, single_cells
 from nplearn.smoothing.criterion import Evidence, noises_of
 from nplearn.smoothing.cross_validation import Criterion, minimise
 from nplearn.smoothing.density import density_at
-from nplearn.smoothing.kernels import DISCRETE_KERNELS, KERNELS, Kernel, kernel_named
+from nplearn.smoothing.kernels import KERNELS, Kernel, kernel_named
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.residuals import with_the_trend
 from nplearn.smoothing.rules import regression_plug_in, rule_of_thumb, tied_spacing
@@ -34,11 +35,11 @@ def local_polynomial(
     *,
     degree: int = 1,
     bandwidth: Any = "auto",
-    kernel: str = "gaussian",
-    discrete: str = "li-racine",
+    kernel: KernelName = "gaussian",
+    discrete: DiscreteKernel = "li-racine",
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> LocalFit:
     """Estimate E[Y | X = x] by fitting a polynomial near each x.
 
@@ -85,7 +86,7 @@ def local_polynomial(
     array([ 1., -1.])
     """
     check_count("degree", degree, 0, 3)
-    check_option("discrete", discrete, DISCRETE_KERNELS)
+    check_option("discrete", discrete, DiscreteKernel)
     chosen = is_automatic(bandwidth)
     sample = read_sample(
         {"X": X},
@@ -113,7 +114,7 @@ def fit_locally(
     degree: int = 1,
     bandwidth: Any = "auto",
     kernel: Kernel = KERNELS["gaussian"],
-    discrete: str = "li-racine",
+    discrete: DiscreteKernel = "li-racine",
 ) -> LocalFit:
     """``local_polynomial`` on checked data."""
     check_column_count(sample)
@@ -146,7 +147,7 @@ def choose_window(
     y: Array,
     degree: int,
     kernel: Kernel,
-    discrete: str = "li-racine",
+    discrete: DiscreteKernel = "li-racine",
     plain: bool = False,
     precision: bool = False,
 ) -> Window:
@@ -179,9 +180,9 @@ def smoother_matrix(
     *,
     bandwidth: Any,
     degree: int = 0,
-    kernel: str = "gaussian",
-    discrete: str = "li-racine",
-    normalisation: str = "external",
+    kernel: KernelName = "gaussian",
+    discrete: DiscreteKernel = "li-racine",
+    normalisation: Normalisation = "external",
     weights: Data = None,
 ) -> Array:
     """The matrix W, with a row for each point, for which ``W @ y`` is the fit.
@@ -200,8 +201,8 @@ def smoother_matrix(
     >>> npl.smoother_matrix([1], [0, 2], bandwidth=1)  # halfway: an even split
     array([[0.5, 0.5]])
     """
-    check_option("normalisation", normalisation, ("external", "internal"))
-    check_option("discrete", discrete, DISCRETE_KERNELS)
+    check_option("normalisation", normalisation, Normalisation)
+    check_option("discrete", discrete, DiscreteKernel)
     check_count("degree", degree, 0, 3 if normalisation == "external" else 0)
     sample = read_sample({"X": X}, None, weights=weights, least=2, two_valued=False)
     if sample.dropped:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.polynomial import Polynomial, hermite_e
 
 from nplearn.core.arrays import Array
+from nplearn.core.options import DiscreteKernel
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import read_bandwidth
 from nplearn.smoothing.binning import Cells, bin_sample, coarse_cells, even_scales
@@ -35,7 +36,9 @@ def tied_spacing(sample: Sample) -> Array:
     return spacing
 
 
-def rule_of_thumb(sample: Sample, stretch: float = 1.0, discrete: str = "li-racine") -> Array:
+def rule_of_thumb(
+    sample: Sample, stretch: float = 1.0, discrete: DiscreteKernel = "li-racine"
+) -> Array:
     """h = σ (4 / ((k + 2) n))^(1 / (k + 4)), the best for a normal density."""
     k = sum(not column.levels for column in sample.columns)
     factor = (4 / ((k + 2) * len(sample))) ** (1 / (k + 4))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from nplearn.core.arrays import Array
+from nplearn.core.options import DiscreteKernel
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.binning import Cells
@@ -85,7 +86,7 @@ class Chooser:
         scales: tuple[Scale, ...],
         degrees: Sequence[int],
         kernel: Kernel,
-        discrete: str = "li-racine",
+        discrete: DiscreteKernel = "li-racine",
         plain: bool = False,
     ) -> None:
         def start(scales: tuple[Scale, ...], degree: int) -> Smoother:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nplearn.core.arrays import Array
 from nplearn.core.columns import Column
+from nplearn.core.options import DiscreteKernel
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.kernels import Kernel, discrete_kernel
 
@@ -19,7 +20,7 @@ class Window:
     columns: tuple[Column, ...]
     bandwidth: Bandwidth
     kernel: Kernel
-    discrete: str = "li-racine"
+    discrete: DiscreteKernel = "li-racine"
 
     @property
     def h(self) -> Array:

@@ -20,6 +20,7 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
+from nplearn.core.options import FirstStageKind, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.local_fit import LocalFit
@@ -28,7 +29,6 @@ from nplearn.two_step.limits import Limits, read_limits
 from nplearn.two_step.refits import Refits
 from nplearn.two_step.result import GeneratedFit
 from nplearn.two_step.stages import (
-    FIRST_STAGES,
     Regression,
     Stages,
     few_columns,
@@ -124,7 +124,7 @@ def _first_model(limits: Limits, how: str, linear: tuple[str, ...], sample: Samp
 
 def _settle_first_stage(how: str, model: Model, limits: Limits) -> str:
     """Resolve "auto". Censoring makes columns interact in the mean, so we test μ itself."""
-    check_option("first_stage", how, FIRST_STAGES)
+    check_option("first_stage", how, FirstStageKind)
     if how != "auto" or not few_columns(model):
         return "additive" if how == "auto" else how
     fit, link = fit_latent_index(model, limits, Stages())
@@ -219,14 +219,14 @@ def censored_regression(
     linear: Any = (),
     tolerance: float = 0.05,
     bandwidth: Any = "auto",
-    first_stage: str = "auto",
+    first_stage: FirstStageKind = "auto",
     first_bandwidth: Any = "auto",
     draws: int = 200,
     rng: Seed = 0,
     n_jobs: int | None = None,
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> CensoredFit:
     """Estimate the latent regression behind a response that is censored at either end or both.
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import HypothesisTest
+from nplearn.core.options import Degree, FirstStageKind, Missing
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth, join
 from nplearn.smoothing.distribution import mid_ranks
@@ -38,6 +39,8 @@ from nplearn.two_step.triangular import (
     read_triangle,
     structural_curve,
 )
+
+Method = Literal["backfitting", "integration"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,17 +228,17 @@ def control_function(
     joint: str | None = "auto",
     linear: Any = (),
     control: Any = "auto",
-    method: str = "backfitting",
-    degree: int | str = "auto",
+    method: Method = "backfitting",
+    degree: Degree = "auto",
     bandwidth: Any = "auto",
-    first_stage: str = "auto",
+    first_stage: FirstStageKind = "auto",
     first_bandwidth: Any = "auto",
     draws: int = 200,
     rng: Seed = 0,
     n_jobs: int | None = None,
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> ControlFunctionFit:
     """Estimate Y = μ(X, W) + e when X is endogenous (Newey, Powell and Vella, 1999).
 
@@ -297,7 +300,7 @@ def control_function(
     >>> round(npl.control_function(x, y, instruments=z).average_derivative, 1)
     1.0
     """
-    check_option("method", method, ("backfitting", "integration"))
+    check_option("method", method, Method)
     check_option("degree", degree, ("auto", 0, 1, 2))
     options = {"control": control, "linear": linear, "joint": joint, "first_stage": first_stage}
     options |= {"bandwidth": bandwidth, "first_bandwidth": first_bandwidth}

@@ -12,6 +12,7 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
+from nplearn.core.options import Degree, FirstStageKind, Missing
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth, is_automatic
 from nplearn.smoothing.local_fit import LocalFit
@@ -184,16 +185,16 @@ def nonseparable(
     linear: Any = (),
     control: Any = "rank",
     tolerance: float = 0.1,
-    degree: int | str = "auto",
+    degree: Degree = "auto",
     bandwidth: Any = "auto",
-    first_stage: str = "auto",
+    first_stage: FirstStageKind = "auto",
     first_bandwidth: Any = "auto",
     draws: int = 200,
     rng: Seed = 0,
     n_jobs: int | None = None,
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> NonseparableFit:
     """Estimate the average structural function of Y = μ(X, W, e) (Imbens and Newey, 2009).
 

@@ -14,6 +14,7 @@ from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import IdentificationWarning, check_option, warn
 from nplearn.core.frames import align, one_column, renamed
 from nplearn.core.inputs import refuse_repeats
+from nplearn.core.options import Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.two_step.first_stage import FirstStage, covariate_part, first_model, own_share
 from nplearn.two_step.probit import LARGEST_INDEX, additive_probit, linear_probit, working_model
@@ -195,7 +196,9 @@ def _check_indicator(frame: pd.DataFrame, role: str) -> pd.Series:
     return D.astype(float) if isinstance(D.dtype, pd.CategoricalDtype) else D
 
 
-def _read(role: str, inputs: dict[str, Data], y: Data, missing: str, **sampling: Data) -> Sample:
+def _read(
+    role: str, inputs: dict[str, Data], y: Data, missing: Missing, **sampling: Data
+) -> Sample:
     """The sample, with D as column 0. The y of a row that is not selected is never looked at."""
     frames = align(inputs | {"y": y} | sampling)
     frames[role] = D = _check_indicator(frames[role], role).to_frame()

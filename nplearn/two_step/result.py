@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nplearn.additive.fit import AdditiveFit
 from nplearn.core.arrays import Array
 from nplearn.core.columns import position_of
-from nplearn.core.curve import Curve
+from nplearn.core.curve import Curve, stacked
 from nplearn.core.estimate import Estimate, estimates_table
 from nplearn.core.precision import as_stored
 from nplearn.core.sample import Sample
@@ -104,6 +105,10 @@ class GeneratedFit:
             )
         notes += [*self.bandwidth.notes, *self._notes(), self.refits.description]
         return Summary(self.title, facts, tables, tuple(notes))
+
+    def to_frame(self, level: float | None = 0.95) -> pd.DataFrame:
+        """All ``curves`` of one variable on their grids, stacked in one table."""
+        return stacked(self.curves, level)
 
     def plot(self, axes: Any = None, **options: Any) -> Array:
         """Draw each of ``curves`` with its band. Other keywords go to ``Curve.plot``."""

@@ -13,6 +13,7 @@ from nplearn.core.columns import ByLabel
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
+from nplearn.core.options import Degree, Missing
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.two_step.arms import Arm, fit_arm
@@ -125,7 +126,7 @@ def sample_selection(
     linear: Any = (),
     propensity: Any = "nonparametric",
     tolerance: float = 0.05,
-    degree: int | str = "auto",
+    degree: Degree = "auto",
     bandwidth: Any = "auto",
     first_bandwidth: Any = "auto",
     draws: int = 200,
@@ -133,7 +134,7 @@ def sample_selection(
     n_jobs: int | None = None,
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> SelectionFit:
     """Estimate an additive regression whose response is seen only for some rows.
 

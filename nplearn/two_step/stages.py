@@ -10,6 +10,7 @@ from nplearn.additive.hypotheses import interactions, quick_pvalue
 from nplearn.additive.model import Model
 from nplearn.additive.smooth_backfitting import fit_smoothly
 from nplearn.core.cautions import check_option
+from nplearn.core.options import FirstStageKind
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth, is_automatic, join, read_bandwidth
 from nplearn.smoothing.kernels import KERNELS
@@ -19,7 +20,6 @@ from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
 GAUSSIAN = KERNELS["gaussian"]
-FIRST_STAGES = ("auto", "additive", "kernel", "linear")
 CLEAR_EVIDENCE = 0.002  # the p-value below which a default gives up additivity
 MOST_KERNEL_LEVELS = 5  # of a category, in a kernel regression that a default chooses
 MOST_QUADRATIC_COLUMNS, MOST_ROWS_TO_REFIT = 4, 1_000
@@ -130,7 +130,7 @@ def layout(sample: Sample, linear: tuple[str, ...], pairs: Any = ()) -> Model:
 
 def settle_first_stage(how: str, model: Model, leading: int | None = None) -> str:
     """Resolve "auto": additive, unless up to three columns clearly interact."""
-    check_option("first_stage", how, FIRST_STAGES)
+    check_option("first_stage", how, FirstStageKind)
     if how != "auto":
         return how
     return "kernel" if few_columns(model) and interacts(model, leading) else "additive"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -12,6 +12,7 @@ from nplearn.core.cautions import check_between, check_option
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate, HypothesisTest
+from nplearn.core.options import Missing
 from nplearn.core.precision import as_typed
 from nplearn.two_step.average_effects import (
     NAMED,
@@ -31,6 +32,8 @@ from nplearn.two_step.reach import jumps
 from nplearn.two_step.refits import Refits
 from nplearn.two_step.result import GeneratedFit, read_values
 from nplearn.two_step.stages import Stages
+
+Method = Literal["local-iv", "roy"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -192,7 +195,7 @@ def marginal_treatment_effect(
     *,
     instruments: Data,
     covariates: Data = None,
-    method: str = "local-iv",
+    method: Method = "local-iv",
     joint: str | None = None,
     linear: Any = (),
     propensity: Any = "nonparametric",
@@ -205,7 +208,7 @@ def marginal_treatment_effect(
     n_jobs: int | None = None,
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> TreatmentFit:
     """Estimate the marginal treatment effect of Heckman and Vytlacil (2005).
 
@@ -259,7 +262,7 @@ def marginal_treatment_effect(
     >>> round(fit.ate, 1), round(fit.att, 1)
     (1.0, 1.3)
     """
-    check_option("method", method, ("local-iv", "roy"))
+    check_option("method", method, Method)
     check_option("degree", degree, (1, 2))
     check_between("tolerance", tolerance, 0, 0.5)
     inputs = {"treated": treated, "instruments": instruments, "covariates": covariates}

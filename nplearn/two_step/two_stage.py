@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
 from nplearn.core.frames import as_frame, has_index_labels
 from nplearn.core.inputs import encode_points
+from nplearn.core.options import FirstStageKind, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
 from nplearn.smoothing.local_fit import LocalFit
@@ -32,6 +33,8 @@ from nplearn.two_step.stages import Regression, Stages, layout, settle_first_sta
 from nplearn.two_step.strength import checked_instruments
 
 MAX_ARGUMENTS = 4
+
+Generate = Literal["fitted", "residual"]
 
 
 def _plus(curve: Curve, known: Function) -> Curve:
@@ -170,18 +173,18 @@ def two_stage(
     *,
     instruments: Data,
     covariates: Data = None,
-    generate: str = "fitted",
+    generate: Generate = "fitted",
     linear: Any = (),
     degree: int = 1,
     bandwidth: Any = "auto",
-    first_stage: str = "auto",
+    first_stage: FirstStageKind = "auto",
     first_bandwidth: Any = "auto",
     draws: int = 200,
     rng: Seed = 0,
     n_jobs: int | None = None,
     weights: Data = None,
     groups: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> TwoStageFit:
     """Regress y on R = E[T | S], which a first stage must estimate.
 
@@ -220,7 +223,7 @@ def two_stage(
     >>> round(npl.two_stage(t, y, instruments=s).average_derivative, 0)
     2.0
     """
-    check_option("generate", generate, ("fitted", "residual"))
+    check_option("generate", generate, Generate)
     check_count("degree", degree, 0, 2)
     inputs = {"t": t, "instruments": instruments, "covariates": covariates}
     sample = read_sample(inputs, y, weights=weights, groups=groups, missing=missing, least=50)
