@@ -87,6 +87,20 @@ def test_the_band_includes_the_first_stage():
     assert ratio(-0.8) > 1.3
 
 
+def test_the_band_covers_where_the_naive_one_does_not():
+    """Over 40 samples and 7 points, a share has a standard error of about 0.025."""
+
+    def covered(rng):
+        design = designs.two_stage(500, correlation=-0.8, rng=rng)
+        d, truth = design.data, design.truth["curve"](V)
+        fit = npl.two_stage(d.t, d.y, instruments=d.s, draws=20)
+        bands = fit.curve.band(V), fit.naive.band(V)
+        return [np.mean((low < truth) & (truth < high)) for low, high in bands]
+
+    ours, naive = course.monte_carlo(covered, 40).mean(axis=0)
+    assert naive < 0.88 < ours
+
+
 def test_with_straight_lines_the_control_function_is_2sls():
     d = designs.control_function(500).data
     fit = npl.control_function(d.x, d.y, instruments=d.z, first_stage="linear", bandwidth=1e6)
