@@ -254,7 +254,7 @@ def garch_variances(errors: Array) -> Array:
     first = np.average(squares[:75], weights=0.94 ** np.arange(75))
     theta = np.array([0.1, 0.1, 0.8])
     v, dv = np.empty(len(errors)), np.empty((len(errors), 3))
-    for _ in range(100):
+    for _ in range(300):
         yesterday, slope = np.array([1, first, first]), np.zeros(3)
         for t, square in enumerate(squares):
             slope = yesterday + theta[2] * slope
@@ -262,9 +262,9 @@ def garch_variances(errors: Array) -> Array:
             yesterday = np.array([1, square, v[t]])
         step = np.linalg.lstsq(dv / v[:, None], squares / v - 1)[0]
         if np.abs(step).max() < 1e-6:
-            break
+            return unit * v
         theta = np.clip(theta + step / 2, 1e-8, 1)
-    return unit * v
+    raise ValueError("scoring has not settled; the series may be too short")
 
 
 def garch_in_mean(Y: Array, h: float) -> tuple[Array, Array, list[float]]:

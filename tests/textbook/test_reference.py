@@ -70,3 +70,11 @@ def test_garch_variances_are_those_of_arch(seed):
     peer = arch_model(errors, mean="Zero").fit(disp="off", tol=1e-12).conditional_volatility
     # Returns as fractions, and not per cent, defeat many optimisers.
     assert_allclose(textbook.garch_variances(errors / 100), (peer / 100) ** 2, rtol=1e-4)
+
+
+def test_scoring_gives_no_answer_when_the_minimum_is_on_the_boundary():
+    Y = designs.garch(300, rng=201).data.y.to_numpy()
+    errors = Y - Y.mean()
+    assert arch_model(errors, mean="Zero").fit(disp="off").params["alpha[1]"] < 1e-6
+    with pytest.raises(ValueError, match="has not settled"):
+        textbook.garch_variances(errors)
