@@ -13,6 +13,7 @@ import sys
 import traceback
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import matplotlib.pyplot as plt
@@ -130,8 +131,9 @@ def run_quickly(text, title):
             raise
         finally:
             plt.close("all")
-            if "temporary" in names:  # lecture 17 leaves its folder to go with the kernel
-                names["temporary"].cleanup()
+            for value in names.values():
+                if isinstance(value, TemporaryDirectory):  # a lecture leaves that to the kernel
+                    value.cleanup()
     return names
 
 
