@@ -26,12 +26,12 @@ from nplearn.core.summary import Summary
 from nplearn.course.slider import explore
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.conditional_cdf import conditional_cdf
-from nplearn.smoothing.cross_validation import cross_validation
 from nplearn.smoothing.density import Density, kde
 from nplearn.smoothing.distribution import ConditionalDistribution
 from nplearn.smoothing.kernels import KERNELS, boundary_kernel
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.regression import local_polynomial, smoother_matrix
+from nplearn.smoothing.tuning.cross_validation import cross_validation
 from nplearn.two_step.censoring import CensoredFit, censored_regression
 from nplearn.two_step.control_function import ControlFunctionFit, control_function
 from nplearn.two_step.garch import GarchFit, garch_in_mean
@@ -39,8 +39,8 @@ from nplearn.two_step.nonseparable import NonseparableFit, nonseparable
 from nplearn.two_step.result import GeneratedFit
 from nplearn.two_step.selection import SelectionFit, sample_selection
 from nplearn.two_step.strength import Strength
+from nplearn.two_step.structural import TriangularFit
 from nplearn.two_step.treatment_effects import TreatmentFit, marginal_treatment_effect
-from nplearn.two_step.triangular import TriangularFit
 from nplearn.two_step.two_stage import TwoStageFit, two_stage
 from nplearn.two_step.volatility import VolatilityFit, stochastic_volatility
 

@@ -215,12 +215,13 @@ def test_the_bandwidth_passed_back_reproduces_the_fit(name):
 @every
 def test_fits_pickle_summarise_and_plot(name):
     estimator, settings = ESTIMATORS[name], dict(mpl.rcParams)
-    quick = {} if name in ADDITIVE or name == "local_polynomial" else {"draws": 20}
+    quick = {"draws": 20} if name == "censored_regression" else {}
     fit = pickle.loads(pickle.dumps(estimator(DATA, **quick)))
     curve = estimator.curve(fit)
     assert_allclose(curve(estimator.points(DATA)), baseline(name))
     assert "400" in str(fit.summary())
     assert len(fit.summary().to_frame()) > 0
+    assert str(pickle.loads(pickle.dumps(fit)).summary()) == str(fit.summary())
     table = curve.to_frame(estimator.points(DATA))
     assert (table.lower < table.upper).all()
     assert all(ax.has_data() for ax in np.ravel(fit.plot()))

@@ -1,11 +1,14 @@
 """Every fit gives its results in the same forms, and a keyword means the same in each call."""
 
 import inspect
+import json
 from typing import get_args
 
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+from IPython.core.completer import IPCompleter, provisionalcompleter
 from numpy.testing import assert_allclose
 
 import nplearn as npl
@@ -86,3 +89,39 @@ def test_no_option_is_annotated_as_any_text():
     }
     assert loose == {("explore", "alt"), ("explore", "caption")}
     assert set(get_args(KernelName)) == set(npl.KERNELS)
+
+
+INTERNAL = {"solution", "inference", "smoother", "sample", "slopes", "doubtful", "uncertainty"}
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_tab_completion_offers_no_internals(name):
+    fit = ESTIMATORS[name](DATA)
+    results = {"fit": fit, "curve": ESTIMATORS[name].curve(fit)}
+    completer = IPCompleter(namespace=results)
+    for text in "fit.", "curve.":
+        with provisionalcompleter():
+            offered = {
+                found.text.removeprefix(text) for found in completer.completions(text, len(text))
+            }
+        assert "to_frame" in offered
+        assert not offered & INTERNAL
+
+
+def test_an_intercept_is_an_estimate_and_a_float():
+    """With linear terms alone it is that of least squares, and so is its standard error."""
+    fit = npl.smooth_backfitting(DATA[["x", "g"]], DATA["y"], linear="x")
+    peer = sm.OLS(DATA["y"], sm.add_constant(DATA[["x", "g"]])).fit(cov_type="HC2")
+    assert isinstance(fit.intercept, npl.Estimate)
+    assert_allclose(json.loads(json.dumps(fit.intercept)), peer.params["const"])
+    assert_allclose(fit.intercept.std_error, peer.bse["const"], rtol=0.005)
+    assert_allclose(fit.intercept.interval(), peer.conf_int().loc["const"], atol=0.002)
+
+
+@pytest.mark.parametrize("name", ADDITIVE)
+def test_the_intercept_moves_with_the_normalisation(name):
+    """At the point where every component is zero, the intercept is the prediction."""
+    fit = ESTIMATORS[name](DATA).normalise(at={"x": 1.0, "w": 0.5})
+    low, high = fit.intercept.interval()
+    assert_allclose(fit.intercept, fit.predict({"x": [1.0], "w": [0.5], "g": [0]}))
+    assert low < fit.intercept < high < low + 1

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -41,6 +42,22 @@ def test_a_folder_imports_only_from_below(layer):
     }
     used = {module.split(".")[1] for module in modules if module.startswith("nplearn.")}
     assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+def imports_of(path):
+    """The files of the package that this one imports, even inside a function."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("nplearn"):
+            module = ROOT.joinpath(*node.module.split("."))
+            for name in node.names:
+                places = [module / f"{name.name}.py", module / name.name / "__init__.py"]
+                places += [module.with_suffix(".py"), module / "__init__.py"]
+                yield next(place for place in places if place.exists())
+
+
+def test_no_files_import_each_other_in_a_circle():
+    graph = {path: set(imports_of(path)) for path in (ROOT / "nplearn").rglob("*.py")}
+    assert set(TopologicalSorter(graph).static_order()) == set(graph)  # a circle raises
 
 
 def test_the_readme_example_runs():

@@ -181,7 +181,7 @@ def test_polars_categories_give_the_levels_and_the_fit_of_pandas(name, ordered):
 
     estimator = ESTIMATORS[name]
     ours, theirs = estimator(data, to_polars), estimator(data)
-    sample = (lambda f: f.model.sample) if name in ADDITIVE else (lambda f: f.refits.sample)
+    sample = (lambda f: f.sample) if name in ADDITIVE else (lambda f: f.inference.sample)
     assert sample(ours).columns == sample(theirs).columns
     points = estimator.points(DATA)
     assert_allclose(estimator.curve(ours)(points), estimator.curve(theirs)(points), atol=1e-9)
@@ -246,7 +246,7 @@ def test_another_coding_of_the_indicator_is_blamed_and_not_the_missing_y(name, a
 
 @every
 def test_summaries_print_on_any_stream(name):
-    quick = {} if name in ADDITIVE or name == "local_polynomial" else {"draws": 20}
+    quick = {"draws": 20} if name == "censored_regression" else {}
     assert str(ESTIMATORS[name](DATA, **quick).summary()).isascii()
 
 

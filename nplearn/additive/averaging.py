@@ -1,207 +1,197 @@
 """Estimators that compute each component in one pass, as a weighted average of y.
 
 Marginal integration, the instrumental estimator and the oracle differ only in their
-weights. Linear terms, and the bias correction of their bands, come from a smooth
-backfitting pilot.
+weights. Linear terms, and the bias correction of their bands, come from smooth
+backfitting.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from nplearn.additive.model import Model
-from nplearn.additive.smooth_backfitting import smooth_system
-from nplearn.additive.solution import Solution, System
+from nplearn.additive.correction import Correction, Measure
+from nplearn.additive.fit import AdditiveFit
+from nplearn.additive.smooth_equations import smooth_equations
+from nplearn.additive.solution import Component, Solution, solve
+from nplearn.additive.terms import SmoothTerm, Terms
 from nplearn.core.arrays import Array, Function, by_blocks
 from nplearn.core.cautions import check_option
-from nplearn.core.noise import Noise
+from nplearn.core.spread import Spread
 from nplearn.smoothing.bandwidth import Bandwidth, join
-from nplearn.smoothing.binning import EXACT_ROWS, Cells, coarse_cells, even_scales, fine_cells
+from nplearn.smoothing.fast.bins import Bins, coarse_bins, even_scales, fine_bins
+from nplearn.smoothing.fast.tabulation import tabulated
 from nplearn.smoothing.kernels import Kernel
+from nplearn.smoothing.plan import Plan
 from nplearn.smoothing.smoother import Smoother
-from nplearn.smoothing.table import tabulated
 from nplearn.smoothing.window import Window
 
-ENOUGH_CELLS = 12_000
-MAX_CELLS = 30_000
-EXACT_MEAN_ROWS = 500
+# The work grows as the square of the joint bins: some seconds at the first, a minute at the second.
+ENOUGH_BINS, MAX_BINS = 12_000, 30_000
+MOST_ROWS_TO_VISIT = 500  # with more, a component's mean is taken from a fine spline of it
 
 
 @dataclass(frozen=True, eq=False)
 class Average:
-    """One component's weights: ``rows(points)`` acts on sums of ``factor * y`` in cells."""
+    """One component's weights: ``rows(points)`` acts on sums of ``factor * y`` in bins."""
 
-    cells: Cells
+    bins: Bins
     rows: Function
     factor: Array | float = 1.0
-    measure: tuple[Array, Array] | None = None  # nodes and masses of Q, if not the sample's
+    measure: Measure | None = None  # Q, if it is not the sample's
+    unsupported: Function | None = None  # the share of Q that is off the data, at each point
 
     def __call__(self, sums: Array, points: Array) -> Array:
-        return by_blocks(lambda x: self.rows(x) @ sums, points, len(self.cells) // 16)
+        return by_blocks(lambda x: self.rows(x) @ sums, points, len(self.bins) // 16)
 
 
-class Pilot:
+@dataclass(frozen=True, eq=False)
+class SmoothStart:
     """Smooth backfitting on the same data, run only if something needs it."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
-
-    @cached_property
-    def system(self) -> System:
-        return smooth_system(self.model)
+    terms: Terms
 
     @cached_property
     def solution(self) -> Solution:
-        return self.system.solution()
+        return solve(smooth_equations(self.terms))
+
+    @property
+    def coefficients(self) -> Array:
+        return self.solution.coefficients if self.terms.linear else np.empty(0)
 
     @cached_property
     def response(self) -> Array:
         """y less its linear terms, whose mean stays in."""
-        if not self.model.linear:
-            return self.model.sample.y
-        Z = self.model.linear_terms(self.model.sample.X)[1]
-        return self.model.sample.y - (Z - self.model.sample.mean(Z)) @ self.solution.coefficients
+        sample = self.terms.sample
+        return sample.y - self.terms.centred_design(sample.names, sample.X) @ self.coefficients
 
-    def less_the_others(self, components: Array) -> list[Array]:
-        """For each column of ``components``, (n, d), the response less all the others."""
-        rest = self.response - components.sum(axis=1)
-        return [rest + own for own in components.T]
+    def less_the_others(self, components: list[Array]) -> list[Array]:
+        """For each of the components at the rows, the response less all the others."""
+        rest = self.response - sum(components)
+        return [rest + own for own in components]
 
 
-def own_bandwidths(model: Model, bandwidth: Any, degree: int, kernel: Kernel) -> Bandwidth:
+def own_bandwidths(terms: Terms, bandwidth: Any, degree: int, kernel: Kernel) -> Bandwidth:
     """The user's bandwidths, or those that smooth backfitting chooses at this degree."""
-    if not model.terms:
+    if not terms.smooth:
         raise ValueError("this estimator needs at least one continuous column to smooth")
     if not isinstance(bandwidth, str):
-        return model.read_bandwidth(bandwidth)
+        return terms.read_bandwidth(bandwidth)
     check_option("bandwidth", bandwidth, ("auto",))
     return kernel.stretch * join(
-        [s.bandwidth for s in smooth_system(model, degree=degree).smoothers]
+        [s.bandwidth for s in smooth_equations(terms, degree=degree).smoothers]
     )
 
 
-def joint_cells(model: Model, window: Window, per_reach: float, lean: Array | float = 1.0) -> Cells:
-    """Cells in all the columns of ``window`` at once, ``lean`` times as fine in each."""
-    sample = model.sample.select(model.sample.positions(window.bandwidth.names))
-    cells = fine_cells(sample, window, lean * per_reach if len(window.columns) > 1 else 0)
-    # In two or three dimensions, wider cells bound the work at any n.
-    while len(cells) > ENOUGH_CELLS and per_reach > 2 and 1 < len(window.columns) < 4:
-        per_reach *= 0.7
-        cells = fine_cells(sample, window, lean * per_reach)
-    if len(cells) > MAX_CELLS:
+def spreads(terms: Terms, bandwidth: Bandwidth) -> Array:
+    """The standard deviation of each smooth column, on the scale of its bandwidth."""
+    pairs = zip(bandwidth.scales, terms.smooth, strict=True)
+    return np.array([scale(term.sample.X[:, 0]).std() for scale, term in pairs])
+
+
+def joint_bins(
+    terms: Terms, window: Window, plan: Plan, per_bandwidth: float, lean: Array | float = 1.0
+) -> Bins:
+    """Bins in all the columns of ``window`` at once, ``lean`` times as fine in each."""
+    sample = terms.sample.select(terms.sample.positions(window.bandwidth.names))
+    bins = fine_bins(sample, window, plan, lean * per_bandwidth if len(window.columns) > 1 else 0)
+    # In two or three dimensions, wider bins bound the work at any n.
+    while len(bins) > ENOUGH_BINS and per_bandwidth > 2 and 1 < len(window.columns) < 4:
+        per_bandwidth *= 0.7
+        bins = fine_bins(sample, window, plan, lean * per_bandwidth)
+    if len(bins) > MAX_BINS:
         raise ValueError(
-            f"this estimator's work grows as the square of the {len(cells):,} distinct cells that "
-            f"these data need, and the limit is {MAX_CELLS:,}. Use smooth_backfitting"
+            f"this estimator's work grows as the square of the {len(bins):,} distinct bins that "
+            f"these data need, and the limit is {MAX_BINS:,}. Use smooth_backfitting"
         )
-    return cells
+    return bins
 
 
-def solve_by_averaging(
-    pilot: Pilot,
+def _component(
+    term: SmoothTerm, average: Average, y: Array, window: Window, degree: int, plan: Plan
+) -> Component:
+    """Apply one component's weights to its centred response."""
+    part = term.sample
+    # The smoother only says where the curve rests on data, and how flexible it is.
+    if plan.safeguards:
+        smoother = Smoother(window, coarse_bins(part, even_scales(part)), degree, plan)
+    else:
+        smoother = Smoother.on(part, window, degree, plan, 10)
+    exact: Function = partial(average, average.bins.sums(part.weights * average.factor * y))
+    spline = partial(tabulated, exact, window, plan, part.X.min(), part.X.max())
+    function = spline(8 if window.kernel.power else 3) if plan.binned else exact
+    quick = function if plan.binned or len(part) <= MOST_ROWS_TO_VISIT else spline(15)
+    values = quick(part.X)
+    known = np.isfinite(values)
+    mean = float(np.average(values[known], weights=part.weights[known])) if known.any() else 0.0
+    domain = smoother.domain(*part.limits.T)
+    return Component(term, smoother, domain, function, mean, average.unsupported)
+
+
+def fit_by_averaging(
+    method: str,
+    start: SmoothStart,
     averages: list[Average],
     responses: list[Array],
     bandwidth: Bandwidth,
     degree: int,
     kernel: Kernel,
-    unsupported: list[Function] | None = None,
+    plan: Plan,
     center: bool = True,
-) -> Solution:
-    """Apply each component's weights to its response."""
-    model, sample = pilot.model, pilot.model.sample
-    level = float(sample.mean(sample.y)) if center else 0.0
-    smoothers, domains, functions, means = [], [], [], []
-    for part, average, response in zip(model.parts, averages, responses, strict=True):
-        window = Window(part.columns, bandwidth.select(part.names), kernel)
-        cells = (
-            coarse_cells(part, even_scales(part))
-            if bandwidth.automatic
-            else fine_cells(part, window, 10)
-        )
-        smoothers.append(Smoother(window, cells, degree))
-        domains.append(smoothers[-1].domain(*part.limits.T))
-        exact = partial(
-            average, average.cells.sums(sample.weights * average.factor * (response - level))
-        )
-        table: Callable[[int], Function] = partial(
-            tabulated, exact, window, part.X.min(), part.X.max()
-        )
-        if bandwidth.automatic or len(sample) > EXACT_ROWS:
-            functions.append(quick := table(8 if kernel.power else 3))
-        else:
-            functions.append(exact)
-            quick = exact if len(sample) <= EXACT_MEAN_ROWS else table(15)
-        values = quick(part.X)
-        known = np.isfinite(values)
-        means.append(
-            float(np.average(values[known], weights=part.weights[known])) if known.any() else 0.0
-        )
-    beta = pilot.solution.coefficients if model.linear else np.empty(0)
-    twin = Corrected(pilot, averages)
-    return Solution(
-        model,
-        smoothers,
-        domains,
-        functions,
-        means,
-        beta,
-        twin,
-        unsupported=unsupported,
-        level=level,
-        level_row=twin.level_row,
-    )
+) -> AdditiveFit:
+    """Apply each component's weights to its response, less the mean of y if ``center``."""
+    terms, sample = start.terms, start.terms.sample
+    mean = float(sample.mean(sample.y)) if center else 0.0
+    components = []
+    for term, average, y in zip(terms.smooth, averages, responses, strict=True):
+        window = Window(term.sample.columns, bandwidth.select(term.sample.names), kernel)
+        components.append(_component(term, average, y - mean, window, degree, plan))
+    solution = Solution(terms, components, start.coefficients, removed_mean=mean)
+    correct = partial(AveragedCorrection.after, start, averages)
+    return AdditiveFit(method, solution, own_correction=correct)
 
 
 @dataclass(frozen=True, eq=False)
-class Corrected:
-    """The estimate less its bias under the pilot: W (y - ŷ) + the pilot's component."""
+class AveragedCorrection(Correction):
+    """The estimate less its bias under smooth backfitting: W (y - ŷ) plus that fit's component.
 
-    pilot: Pilot
+    Its weights are on the rows, since the averages have bins of their own.
+    """
+
     averages: list[Average]
 
-    @cached_property
-    def system(self) -> System:
-        return self.pilot.system.less_biased()
+    @classmethod
+    def after(cls, start: SmoothStart, averages: list[Average]) -> "AveragedCorrection":
+        return cls(start.solution, averages)
 
-    @property
-    def data(self) -> Array:
-        return self.system.response * self.pilot.model.sample.weights
-
-    def contrast(self, a: int, points: Array, anchor: Array, masses: Array) -> Array:
-        average, weights = self.averages[a], self.pilot.model.sample.weights
-        W = (average.rows(points) - _mean_row(average.rows, anchor, masses))[
-            :, average.cells.index
-        ] * average.factor
+    def component(self, a: int, points: Array, measure: Measure) -> Array:
+        average, weights = self.averages[a], self.noise.sample.weights
+        on_bins = average.rows(points) - _mean_row(average.rows, *measure)
+        W = on_bins[:, average.bins.index] * average.factor
         W -= (W @ weights)[:, None] / len(weights)  # y is centred first
-        on_sums = self.system.contrast(a, points, anchor, masses) - self.system.after_fitting(
-            W * weights
-        )
-        return W + on_sums @ self.system.tables.D.T
+        on_sums = super().component(a, points, measure) - self.after_fitting(W * weights)
+        return W + super().on_the_rows(on_sums)
 
-    def level_row(self, a: int) -> Array:
-        """What partial mean a adds to its component: ȳ, and the others' means under Q."""
-        system, row = self.system, np.zeros((1, self.system.tables.size))
+    def coefficients(self) -> Array:
+        return super().on_the_rows(super().coefficients())
+
+    def others_in_the_partial_mean(self, a: int) -> Array:
+        row = np.zeros((1, self.equations.crossed.size))
         if measure := self.averages[a].measure:
             others = [b for b in range(len(self.averages)) if b != a]
             for b, nodes in zip(others, measure[0].T, strict=True):
-                cells = system.tables.cells[b]
-                point = cells.nodes[:1]  # it cancels, leaving the two means
-                row += system.contrast(b, point, cells.nodes, cells.mass / len(cells.index))
-                row -= system.contrast(b, point, nodes[:, None], measure[1])
-        return 1 / len(self.data) + row @ system.tables.D.T
+                bins = self.equations.crossed.bins[b]
+                point = bins.nodes[:1]  # it cancels, leaving the difference of the two means
+                row += super().component(b, point, (bins.nodes, bins.mass / len(bins.index)))
+                row -= super().component(b, point, (nodes[:, None], measure[1]))
+        return super().on_the_rows(row)
 
-    def coefficient_rows(self) -> Array:
-        return self.system.coefficient_rows() @ self.system.tables.D.T
+    def on_the_rows(self, weights: Array) -> Array:
+        return weights
 
-    @property
-    def noise(self) -> Noise:
-        return self.pilot.solution.noise
-
-    def root(self, rows: Array) -> Array:
-        root = self.noise.sandwich(np.nan_to_num(rows.T))(np.eye(len(rows)))
-        return np.where(np.isnan(rows[:, :1]), np.nan, root)
+    def spread(self, weights: Array, edf: float | None = None) -> Spread:
+        return self.spread_by_row(weights, edf)
 
 
 def _mean_row(rows: Function, anchor: Array, masses: Array) -> Array:

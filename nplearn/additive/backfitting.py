@@ -7,47 +7,48 @@ import numpy as np
 from scipy import linalg
 
 from nplearn.additive.concurvity import checked_concurvity
-from nplearn.additive.equations import Operator, identity
+from nplearn.additive.equations import Equations, Operator, identity
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.iteration import Solver, run
-from nplearn.additive.model import read_model
-from nplearn.additive.solution import Solution, System
+from nplearn.additive.iteration import Solver, solve_by
+from nplearn.additive.solution import Solution, solution_of
+from nplearn.additive.terms import read_terms
 from nplearn.additive.tuning import set_up
+from nplearn.additive.unbinning import data_for
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import check_option
 from nplearn.core.options import Degree, KernelName, Missing
 from nplearn.smoothing.kernels import kernel_named
 from nplearn.smoothing.smoother import Smoother
 
-MAX_CELLS = 6_000
-MAX_EIGENVALUES = 3_000
+MAX_MATRIX_BINS = 6_000  # a term's smoother matrix then takes 300 MB
+MAX_EIGENVALUES = 3_000  # the work grows as the cube
 
 Method = Literal[Solver, "closed-form"]
 
 
 def recentred(smoother: Smoother, support: Array) -> Operator:
     """W*: the smoother matrix at the data, less its mean row."""
-    nodes, mass = smoother.cells.nodes, smoother.cells.mass
-    if len(mass) > MAX_CELLS:
+    nodes, mass = smoother.bins.nodes, smoother.bins.mass
+    if len(mass) > MAX_MATRIX_BINS:
         raise ValueError(
-            f"{smoother.window.bandwidth} needs {len(mass):,} cells, and the limit is "
-            f"{MAX_CELLS:,}. Use a larger bandwidth, or smooth_backfitting"
+            f"{smoother.window.bandwidth} needs {len(mass):,} bins, and the limit is "
+            f"{MAX_MATRIX_BINS:,}. Use a larger bandwidth, or smooth_backfitting"
         )
     W = smoother.rows(nodes)
     W -= mass @ W / mass.sum()
     return Operator(smoother, W, identity(len(mass)), nodes, identity(len(mass)))
 
 
-def closed_form(system: System) -> Solution:
+def closed_form(equations: Equations) -> Solution:
     """For two covariates, m₁ = {I - (I - W₁*W₂*)⁻¹ (I - W₁*)} y, and likewise m₂."""
-    tables, (first, second) = system.tables, system.equations.operators
-    one, two = tables.blocks[:2]
-    # On binned data a smoother reaches the other's cells through the two-way table.
-    W1, W2 = first.U @ tables.N[0][1], second.U @ tables.N[1][0]
-    y1, y2 = first.U @ system.sums[one], second.U @ system.sums[two]
+    crossed, data, (first, second) = equations.crossed, data_for(equations), equations.operators
+    one, two = crossed.blocks[:2]
+    # On binned data a smoother reaches the other's bins through the two-way table.
+    W1, W2 = first.U @ crossed.N[0][1], second.U @ crossed.N[1][0]
+    y1, y2 = first.U @ data.sums[one], second.U @ data.sums[two]
     m1 = np.linalg.solve(np.eye(len(W1)) - W1 @ W2, y1 - W1 @ y2)
     m2 = np.linalg.solve(np.eye(len(W2)) - W2 @ W1, y2 - W2 @ y1)
-    return system.solution(system.equations.ending_at(np.r_[m1, m2], system.sums))
+    return solution_of(equations, data, equations.ending_at(np.r_[m1, m2], data.sums))
 
 
 def backfitting(
@@ -95,13 +96,15 @@ def backfitting(
     (True, array([2.5]))
     """
     check_option("method", method, Method)
-    model = read_model(X, y, linear, pairs, weights=weights, groups=groups, missing=missing)
-    concurvity = checked_concurvity(model)
-    system = set_up(model, recentred, degree, bandwidth, kernel_named(kernel))
+    terms = read_terms(X, y, linear, pairs, weights=weights, groups=groups, missing=missing)
+    concurvity = checked_concurvity(terms)
+    # The components solve m_a = W*_a (y - Σ_{b≠a} m_b). Lecture 7's sweep is Equations.iterate.
+    equations = set_up(terms, recentred, degree, bandwidth, kernel_named(kernel))
     if method != "closed-form":
-        solution = run(system, method, start, sweeps, prefer="gauss-seidel")
-    elif len(model.terms) == 2 and not model.linear and start is None and sweeps is None:
-        solution = closed_form(system)
+        start = "marginal" if start is None and method == "auto" else start
+        solution = solve_by(method, equations, start, sweeps)
+    elif len(terms.smooth) == 2 and not terms.linear and start is None and sweeps is None:
+        solution = closed_form(equations)
     else:
         raise ValueError(
             "method='closed-form' is for exactly two smooth terms, with no start or sweeps"
@@ -147,20 +150,22 @@ def backfitting_convergence(
         raise ValueError(
             f"bandwidth must be numbers or a fit's bandwidth, as there is no y; got {bandwidth!r}"
         )
-    system = set_up(read_model(X, None, linear), recentred, degree, bandwidth, kernel_named(kernel))
-    if system.tables.size > MAX_EIGENVALUES:
+    equations = set_up(
+        read_terms(X, None, linear), recentred, degree, bandwidth, kernel_named(kernel)
+    )
+    if (size := equations.crossed.size) > MAX_EIGENVALUES:
         raise ValueError(
-            f"this needs {system.tables.size:,} eigenvalues, and the limit is {MAX_EIGENVALUES:,}. "
+            f"this needs {size:,} eigenvalues, and the limit is {MAX_EIGENVALUES:,}. "
             "Pass the bandwidth of an automatic fit"
         )
-    A = system.equations.matrix()
+    A = equations.matrix()
     # A sweep solves with the lower triangle (Gauss-Seidel) or the diagonal (Jacobi).
     sweeps = linalg.solve_triangular(A, np.triu(A, 1), lower=True), A - np.eye(len(A))
     gauss_seidel, jacobi = (float(np.abs(linalg.eigvals(B)).max()) for B in sweeps)
     norm = np.nan
-    if len(system.smoothers) == 2 and not system.model.linear:
-        (first, second), tables = system.equations.operators, system.tables
-        product = first.U @ (tables.N[0][1] @ second.U)
-        left, right = (np.sqrt(cells.mass) for cells in tables.cells)
+    if len(equations.smoothers) == 2 and not equations.crossed.terms.linear:
+        (first, second), crossed = equations.operators, equations.crossed
+        product = first.U @ (crossed.N[0][1] @ second.U)
+        left, right = (np.sqrt(bins.mass) for bins in crossed.bins)
         norm = float(np.linalg.norm(left[:, None] * product * right, 2))
     return Convergence(gauss_seidel, jacobi, norm)

@@ -6,31 +6,22 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import legendre
 
-from nplearn.additive.model import Model, read_model
-from nplearn.core.arrays import Array, Data
+from nplearn.additive.terms import Terms, read_terms
+from nplearn.core.arrays import Array, Data, mid_ranks
 from nplearn.core.cautions import ConcurvityWarning, warn
 from nplearn.core.columns import linear_terms
+from nplearn.core.least_squares import Span, collinear
 from nplearn.core.options import Missing
 from nplearn.core.sample import Sample
-from nplearn.smoothing.distribution import mid_ranks
 
-NEAR = 0.98
-MAX_ROWS = 5_000
+NEAR = 0.98  # the variance of a component is then fifty times what it would be alone
+MAX_ROWS = 5_000  # enough to give an R² to two digits
 
 
 def rank_basis(x: Array, degree: int) -> Array:
     """Legendre polynomials of degree 1 and up in the rank of x, of variance near one."""
     values = legendre.legvander(2 * mid_ranks(x) - 1, degree)
     return values[:, 1:] * np.sqrt(2 * np.arange(1, degree + 1) + 1)
-
-
-def orthonormal(basis: Array) -> Array:
-    """Orthonormal columns that span the centred ``basis``."""
-    basis = basis - basis.mean(axis=0)
-    basis = basis / np.maximum(np.abs(basis).max(axis=0, initial=0), 1e-300)
-    values, vectors = np.linalg.eigh(basis.T @ basis)
-    keep = values > 1e-10 * values.max(initial=0)
-    return basis @ (vectors[:, keep] / np.sqrt(values[keep]))
 
 
 def _thinned(sample: Sample) -> Sample:
@@ -41,16 +32,16 @@ def _thinned(sample: Sample) -> Sample:
     )
 
 
-def measure(model: Model) -> pd.Series:
+def measure(terms: Terms) -> pd.Series:
     """For each term, the largest R² of a function of it on functions of the others."""
-    sample = _thinned(model.sample)
+    sample = _thinned(terms.sample)
     degree = 4 if len(sample) > 40 * len(sample.columns) else 2
     bases = [
         np.column_stack([sample.X[:, term], *(rank_basis(sample.X[:, j], degree) for j in term)])
-        for term in model.terms
+        for term in terms.layout
     ]
-    bases += [sample.columns[j].expand(sample.X[:, j])[1] for j in model.linear]
-    bases = [orthonormal(basis) for basis in bases]
+    bases += [sample.columns[j].expand(sample.X[:, j])[1] for j in terms.linear]
+    bases = [Span.of(np.ones(len(sample)), basis).Q for basis in bases]
     together = np.hstack(bases)
     # The inverse correlation matrix holds 1 / (1 - R²) for every block at once.
     inverse = np.linalg.inv(together.T @ together + 1e-10 * np.eye(together.shape[1]))
@@ -59,7 +50,7 @@ def measure(model: Model) -> pd.Series:
         np.linalg.eigvalsh(inverse[end - b.shape[1] : end, end - b.shape[1] : end]).max(initial=1)
         for b, end in zip(bases, ends, strict=True)
     ]
-    labels = model.labels + [sample.names[j] for j in model.linear]
+    labels = terms.labels + [sample.names[j] for j in terms.linear]
     return pd.Series(np.round(1 - 1 / np.array(inflation), 9) + 0.0, labels, name="concurvity")
 
 
@@ -76,24 +67,21 @@ def _is_function(x: Array, z: Array) -> bool:
     # Compare each value with the cubic through two neighbours on each side.
     u = np.lib.stride_tricks.sliding_window_view(distinct, 5)
     v = np.lib.stride_tricks.sliding_window_view(f, 5)
-    cubic = np.zeros(len(u))
-    for i in (0, 1, 3, 4):
-        others = [k for k in (0, 1, 3, 4) if k != i]
-        cubic += v[:, i] * ((u[:, 2:3] - u[:, others]) / (u[:, i : i + 1] - u[:, others])).prod(
-            axis=1
-        )
+    offsets = (np.delete(u, 2, axis=1) - u[:, 2:3]) / np.ptp(u, axis=1, keepdims=True)
+    powers = np.polynomial.polynomial.polyvander(offsets, 3)
+    cubic = (np.linalg.pinv(powers) @ np.delete(v, 2, axis=1)[..., None])[:, 0, 0]
     moving = np.ptp(v, axis=1) > 0
     missed = np.abs(cubic - v[:, 2])[moving] / np.ptp(v, axis=1)[moving]
     return moving.sum() >= max(4, len(u) / 10) and np.quantile(missed, 0.7) < 1e-3
 
 
-def refuse_exact(model: Model) -> None:
+def refuse_exact(terms: Terms) -> None:
     """Raise if the terms cannot be told apart at all."""
-    whole, sample = model.sample, _thinned(model.sample)
+    whole, sample = terms.sample, _thinned(terms.sample)
     names = sample.names
     few = sample.X[:200]
     apart = np.median(np.abs(few - np.median(few, axis=0)), axis=0)
-    for a in model.smooth:
+    for a in terms.smooth_columns:
         # In a function of x, neighbours in x are far closer than strangers.
         near = np.median(np.abs(np.diff(few[np.argsort(few[:, a])], axis=0)), axis=0)
         for b in np.flatnonzero((near <= 0.6 * apart) | (len(few) <= 50)):
@@ -106,20 +94,17 @@ def refuse_exact(model: Model) -> None:
     for rows in (sample, whole):  # a rare dummy can vanish from the thinned rows
         labels, Z = linear_terms(rows.columns, rows.X)
         Z = Z - Z.mean(axis=0)
-        Z /= np.maximum(np.linalg.norm(Z, axis=0), 1e-300)
-        values, vectors = np.linalg.eigh(Z.T @ Z)
-        if values[0] > 1e-12:
+        if not (involved := collinear(labels, Z.T @ Z)):
             return
-    involved = [labels[j] for j in np.flatnonzero(np.abs(vectors[:, 0]) > 1e-4)]
     raise ValueError(f"the columns {involved} are collinear (exact concurvity): drop one")
 
 
-def checked_concurvity(model: Model) -> pd.Series:
+def checked_concurvity(terms: Terms) -> pd.Series:
     """The measure, after refusing exact concurvity and warning if it is near."""
-    if len(model.sample.columns) > 1:
-        refuse_exact(model)
-    worst = measure(model)
-    if (worst.iloc[: len(model.terms)] > NEAR).any():
+    if len(terms.sample.columns) > 1:
+        refuse_exact(terms)
+    worst = measure(terms)
+    if (worst.iloc[: len(terms.smooth)] > NEAR).any():
         warn(
             f"the terms {list(worst.index[worst > NEAR])} are nearly functions of the others "
             f"(concurvity up to {worst.max():.3f}). Their sum is estimated well, "
@@ -146,4 +131,4 @@ def concurvity(
     >>> npl.concurvity(X).round(1).to_dict()  # though the correlation is near 0
     {'x': 0.9, 'square': 0.9}
     """
-    return measure(read_model(X, None, linear, pairs, missing=missing))
+    return measure(read_terms(X, None, linear, pairs, missing=missing))

@@ -1,10 +1,12 @@
-"""The backfitting equations s_a = S_a (y - Σ_{b≠a} s_b), and two ways to solve them.
+"""The backfitting equations s_a = S_a (y - Σ_{b≠a} s_b), and the ways to solve them.
 
-Ordinary and smooth backfitting differ only in the operators S_a. Each acts on the sums
-of its argument in the term's cells, and is stored in two factors: S = U V.
+Ordinary and smooth backfitting differ only in the operators S_a. Each acts on the sums of its
+argument in the term's bins, and is stored in lecture 8's two factors, S = U V: V smooths onto a
+grid, and U comes back to the data. ``iterate`` is the sweep of lectures 7 and 8.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,14 +14,15 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, gmres
 
-from nplearn.additive.tables import Tables
+from nplearn.additive.crossed_bins import CrossedBins
 from nplearn.core.arrays import Array, Function
+from nplearn.smoothing.fast.bins import bin_sample
 from nplearn.smoothing.smoother import Smoother
 
-MAX_UNKNOWNS = 8_000
-BAND_SWEEPS = 200
-MANY_UNKNOWNS = 2_000  # from here on, factorising the matrix takes longer than iterating
-MANY_TERMS = 16
+MAX_UNKNOWNS = 8_000  # the matrix of the direct solution then takes half a gigabyte
+# With this many unknowns or terms, forming and factorising the matrix is slower than GMRES.
+MANY_UNKNOWNS, MANY_TERMS = 2_000, 16
+BAND_SWEEPS = 200  # a system that needs more is too near concurvity for its bands to be of use
 TOLERANCE = 1e-12  # on the change in a sweep, in standard deviations of y
 
 
@@ -35,30 +38,59 @@ class Operator:
 
     def start_from(self, guess: Function) -> Array:
         values = self.lift @ guess(self.points)
-        return values - np.average(values, weights=self.smoother.cells.mass)
+        return values - np.average(values, weights=self.smoother.bins.mass)
+
+
+MakeOperator = Callable[[Smoother, Array], Operator]  # from a smoother and its support
 
 
 @dataclass(frozen=True, eq=False)
 class Sweeps:
-    """Where an iteration ended, and how much each block moved in each sweep."""
+    """Where a solver ended. Each array has the blocks one after another."""
 
-    values: Array
-    partial_sums: Array
-    changes: Array
+    s: Array  # every term's values at its bins
+    partial_sums: Array  # the sums of every term's partial residuals
+    changes: Array  # how far each block moved in each sweep, if there were sweeps
     converged: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """The operators of the smooth terms, tied together by the tables."""
+    """A smoother for each smooth term, tied to the others by the two-way tables."""
 
-    tables: Tables
-    operators: list[Operator]
+    crossed: CrossedBins
+    smoothers: list[Smoother]
+    supports: list[Array]
+    make_operator: MakeOperator
+
+    @cached_property
+    def operators(self) -> list[Operator]:
+        return list(map(self.make_operator, self.smoothers, self.supports))
+
+    @property
+    def is_binned(self) -> bool:
+        return any(smoother.plan.binned for smoother in self.smoothers)
+
+    def on_bins(self, bins: list[Any]) -> "Equations":
+        """The same equations on other bins of the same data."""
+        smoothers = [replace(s, bins=own) for s, own in zip(self.smoothers, bins, strict=True)]
+        return replace(self, crossed=CrossedBins(self.crossed.terms, bins), smoothers=smoothers)
+
+    def less_biased(self) -> "Equations":
+        """The equations of the bias correction, which are always on binned data."""
+        corrected = replace(self, smoothers=[s.less_biased() for s in self.smoothers])
+        if self.is_binned:
+            return corrected
+        bins = []
+        for smoother, term in zip(corrected.smoothers, self.crossed.terms.smooth, strict=True):
+            widths = smoother.window.gaussian_h / (8 if len(term.positions) == 1 else 2)
+            bins.append(bin_sample(term.sample, smoother.window.bandwidth.scales, widths))
+        return corrected.on_bins(bins)
 
     @cached_property
     def factors(self) -> list[tuple[Array, Any]]:
         """(U, V) of each block. Least squares on orthonormal columns is the identity."""
-        identity = np.eye(self.tables.Q.shape[1])
+        identity = np.eye(self.crossed.Q.shape[1])
         return [(operator.U, operator.V) for operator in self.operators] + [(identity, identity)]
 
     @cached_property
@@ -69,7 +101,7 @@ class Equations:
     def coupling(self, a: int, rows: Any) -> Array:
         """``rows`` times N_ab U_b for each other block b, side by side."""
         product = np.zeros((rows.shape[0], self.unknowns[-1].stop))
-        for b, table in self.tables.N[a].items():
+        for b, table in self.crossed.N[a].items():
             product[:, self.unknowns[b]] = (rows @ table) @ self.factors[b][0]
         return product
 
@@ -92,7 +124,7 @@ class Equations:
 
     def smooth(self, sums: Array) -> Array:
         """Each block's smooth of its own sums, ignoring the others."""
-        pairs = zip(self.factors, self.tables.blocks, strict=True)
+        pairs = zip(self.factors, self.crossed.blocks, strict=True)
         return np.concatenate([U @ (V @ sums[block]) for (U, V), block in pairs])
 
     @property
@@ -100,63 +132,56 @@ class Equations:
         """Whether there are too many unknowns to form the matrix."""
         return self.unknowns[-1].stop > MAX_UNKNOWNS
 
-    def solve(self, sums: Array, any_way: bool = False) -> Sweeps:
-        """Solve all the equations at once. ``any_way`` lets a large system avoid its matrix."""
-        is_large = self.unknowns[-1].stop > MANY_UNKNOWNS
-        if len(self.operators) >= MANY_TERMS or (any_way and is_large):
-            # The matrix would outweigh the data, and GMRES needs only products with it.
-            shape = len(sums), len(sums)
-            system = LinearOperator(
-                shape, lambda s: s + self.smooth(self.tables.all_others(s)), dtype=float
-            )
-            values, failed = gmres(system, self.smooth(sums), rtol=1e-10, restart=80, maxiter=2)
-            if not failed:
-                return self.ending_at(values, sums)
-        blocks = self.tables.blocks
-        right = np.concatenate(
-            [V @ sums[block] for (_, V), block in zip(self.factors, blocks, strict=True)]
-        )
-        theta = linalg.lu_solve(self._lu, right, check_finite=False)
-        values = np.concatenate(
-            [U @ theta[r] for (U, _), r in zip(self.factors, self.unknowns, strict=True)]
-        )
-        return self.ending_at(values, sums)
-
-    def ending_at(self, values: Array, sums: Array) -> Sweeps:
-        """A solution, with the partial residuals that it leaves."""
-        changes = np.empty((0, len(self.tables.blocks)))
-        return Sweeps(values, sums - self.tables.all_others(values), changes, True)
-
     def iterate(
-        self, sums: Array, start: Array, sweeps: int, scale: float, jacobi: bool = False
+        self, y: Array, start: Array, sweeps: int, scale: float, jacobi: bool = False
     ) -> Sweeps:
-        """Smooth each block's partial residuals in turn, until nothing moves.
+        """Smooth each term's partial residuals in turn, until nothing moves.
 
-        Gauss-Seidel uses each update at once; Jacobi waits for the end of the sweep.
+        ``y`` holds the sums of the response in the bins. Gauss-Seidel uses each update at once;
+        Jacobi waits for the end of the sweep.
         """
-        values, partial_sums, changes = start.copy(), sums.copy(), []
+        crossed, s, partial, changes = self.crossed, start.copy(), y.copy(), []
         for _ in range(sweeps):
-            before = values.copy()
-            for a, block in enumerate(self.tables.blocks):
-                U, V = self.factors[a]
-                partial_sums[block] = sums[block] - self.tables.others(
-                    a, before if jacobi else values
-                )
-                values[block] = U @ (V @ partial_sums[block])
-            moved = np.abs(values - before)
-            moved[self.tables.blocks[-1]] /= np.sqrt(len(self.tables.Q))
-            changes.append([moved[block].max(initial=0) for block in self.tables.blocks])
+            before = s.copy()
+            for a, (block, (U, V)) in enumerate(zip(crossed.blocks, self.factors, strict=True)):
+                partial[block] = y[block] - crossed.others(a, before if jacobi else s)
+                s[block] = U @ (V @ partial[block])  # U also recentres
+            moved = np.abs(s - before)
+            moved[crossed.blocks[-1]] /= np.sqrt(len(crossed.Q))  # Q's columns have length one
+            changes.append([moved[block].max(initial=0) for block in crossed.blocks])
             if not TOLERANCE * scale < max(changes[-1]) < 1e12 * scale:
                 break
-        return Sweeps(
-            values, partial_sums, np.array(changes), max(changes[-1]) <= TOLERANCE * scale
-        )
+        return Sweeps(s, partial, np.array(changes), max(changes[-1]) <= TOLERANCE * scale)
+
+    def solve_directly(self, y: Array) -> Sweeps:
+        """The limit of those sweeps, from one linear system."""
+        factors = zip(self.factors, self.crossed.blocks, strict=True)
+        right = np.concatenate([V @ y[block] for (_, V), block in factors])
+        theta = linalg.lu_solve(self._lu, right, check_finite=False)
+        pairs = zip(self.factors, self.unknowns, strict=True)
+        return self.ending_at(np.concatenate([U @ theta[own] for (U, _), own in pairs]), y)
+
+    def solve(self, y: Array) -> Sweeps:
+        """The same limit, by whichever method is quicker."""
+        if len(self.smoothers) >= MANY_TERMS or self.unknowns[-1].stop > MANY_UNKNOWNS:
+            system = LinearOperator(
+                (len(y), len(y)), lambda s: s + self.smooth(self.crossed.all_others(s)), dtype=float
+            )
+            s, failed = gmres(system, self.smooth(y), rtol=1e-10, restart=80, maxiter=2)
+            if not failed:
+                return self.ending_at(s, y)
+        return self.solve_directly(y)
+
+    def ending_at(self, s: Array, y: Array) -> Sweeps:
+        """A solution, with the partial residuals that it leaves."""
+        changes = np.empty((0, len(self.crossed.blocks)))
+        return Sweeps(s, y - self.crossed.all_others(s), changes, True)
 
     def explained(self, sums: Array, solved: Sweeps) -> float:
         """By how much a solution lowers the sum of squares."""
-        tables = self.tables
-        mass = np.concatenate([*(cells.mass for cells in tables.cells), np.ones(tables.Q.shape[1])])
-        return float(solved.values @ (sums + solved.partial_sums - mass * solved.values))
+        crossed = self.crossed
+        mass = np.concatenate([*(bins.mass for bins in crossed.bins), np.ones(crossed.Q.shape[1])])
+        return float(solved.s @ (sums + solved.partial_sums - mass * solved.s))
 
     def _sweep_backwards(self, rows: Array) -> Array:
         """``rows`` times the inverse of the matrix, by Gauss-Seidel on its transpose."""
@@ -173,18 +198,27 @@ class Equations:
             "Use a larger bandwidth, or smooth_backfitting"
         )
 
-    def pull_back(self, a: int, rows: Array) -> Array:
-        """Turn weights on block a's partial residuals into weights on y's sums."""
-        leaked = self.coupling(a, rows)
+    def pull_back(self, rows: Array) -> Array:
+        """Turn weights on the sums of the partial residuals into weights on the sums of y.
+
+        This is the transposed solve behind every band.
+        """
+        leaked = np.zeros((len(rows), self.unknowns[-1].stop))
+        for a, block in enumerate(self.crossed.blocks):
+            if rows[:, block].any():
+                leaked += self.coupling(a, rows[:, block])
         if self.is_too_large:
             solved = self._sweep_backwards(leaked)
         else:
             solved = linalg.lu_solve(self._lu, leaked.T, trans=1, check_finite=False).T
-        result = -np.hstack(
-            [solved[:, r] @ V for (_, V), r in zip(self.factors, self.unknowns, strict=True)]
-        )
-        result[:, self.tables.blocks[a]] += rows
-        return result
+        pairs = zip(self.factors, self.unknowns, strict=True)
+        return rows - np.hstack([solved[:, own] @ V for (_, V), own in pairs])
+
+    def pull_back_from(self, a: int, rows: Array) -> Array:
+        """The same for weights on block a alone."""
+        padded = np.zeros((len(rows), self.crossed.size))
+        padded[:, self.crossed.blocks[a]] = rows
+        return self.pull_back(padded)
 
 
 def identity(size: int) -> sparse.csr_array:

@@ -1,40 +1,44 @@
 """The fit that every additive estimator returns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from nplearn.additive.concurvity import measure as measure_concurvity
-from nplearn.additive.model import Model
+from nplearn.additive.correction import Correction, Measure
+from nplearn.additive.normalisation import read_measures
+from nplearn.additive.report import draw_components, summarise
 from nplearn.additive.solution import Solution
-from nplearn.core.arrays import Array, Data, Function
+from nplearn.additive.terms import Terms
+from nplearn.core.arrays import Array, Data
 from nplearn.core.columns import ByLabel, position_of
 from nplearn.core.curve import Curve, stacked
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
+from nplearn.core.public import Public
+from nplearn.core.sample import Sample
 from nplearn.core.spread import Spread
 from nplearn.core.summary import Summary
 from nplearn.smoothing.bandwidth import Bandwidth, join
 
-DOUBTFUL = 0.25  # a partial mean with more of its measure than this off the data
 
-
-class Components(Mapping[Any, Curve]):
+class Components(Public, Mapping[Any, Curve]):
     """Curves by column name, by a column's position in X, or by a pair of names."""
 
-    def __init__(self, model: Model, curves: list[Curve]) -> None:
-        self._model, self._curves = model, curves
+    _internal = "position"
 
-    def term(self, key: Any) -> int:
+    def __init__(self, terms: Terms, curves: list[Curve]) -> None:
+        self._terms, self._curves = terms, curves
+
+    def position(self, key: Any) -> int:
         """Which smooth term a key refers to."""
-        names = self._model.sample.names
+        names = self._terms.sample.names
         try:
             wanted = {position_of(k, names) for k in (key if isinstance(key, tuple) else [key])}
-            return [wanted <= set(term) for term in self._model.terms].index(True)
+            return [wanted <= set(own) for own in self._terms.layout].index(True)
         except ValueError:
             raise KeyError(
                 f"{key!r} is not a smooth component; those are {list(self)}. "
@@ -42,7 +46,7 @@ class Components(Mapping[Any, Curve]):
             ) from None
 
     def __getitem__(self, key: Any) -> Curve:
-        return self._curves[self.term(key)]
+        return self._curves[self.position(key)]
 
     def __iter__(self) -> Iterator[Any]:
         return (c.names[0] if len(c.names) == 1 else tuple(c.names) for c in self._curves)
@@ -55,7 +59,7 @@ class Components(Mapping[Any, Curve]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AdditiveFit:
+class AdditiveFit(Public):
     """An additive model: an intercept, smooth components and linear terms.
 
     Their sum is ``predict``. Components have mean zero over the sample, unless
@@ -74,23 +78,31 @@ class AdditiveFit:
     method: str
     solution: Solution
     known_concurvity: pd.Series | None = None
-    anchors: Mapping[int, tuple[Array, Array]] = field(default_factory=dict)  # points, masses
+    anchors: Mapping[int, Measure] = field(default_factory=dict)  # by the position of the term
+    own_correction: Callable[[], Correction] | None = (
+        None  # of an estimator that is not backfitting
+    )
+
+    _internal = "solution correction own_correction known_concurvity anchors sample"
 
     def __repr__(self) -> str:
         return (
-            f"<AdditiveFit of {self.model.sample.response!r} by "
-            f"{self.method.lower()}, {self.bandwidth}>"
+            f"<AdditiveFit of {self.sample.response!r} by {self.method.lower()}, {self.bandwidth}>"
         )
 
     @property
-    def model(self) -> Model:
-        return self.solution.model
+    def sample(self) -> Sample:
+        return self.solution.terms.sample
+
+    @cached_property
+    def correction(self) -> Correction:
+        return self.own_correction() if self.own_correction else Correction(self.solution)
 
     @property
     def bandwidth(self) -> Bandwidth:
         """The bandwidths of the smooth columns. Passing them back reproduces the fit."""
         joined = join([smoother.bandwidth for smoother in self.solution.smoothers])
-        return joined.select([self.model.sample.names[j] for j in self.model.smooth])
+        return joined.select([self.sample.names[j] for j in self.solution.terms.smooth_columns])
 
     @property
     def history(self) -> pd.DataFrame | None:
@@ -105,50 +117,38 @@ class AdditiveFit:
     @cached_property
     def concurvity(self) -> pd.Series:
         """For each term, the measure of :func:`concurvity`."""
-        return (
-            measure_concurvity(self.model)
-            if self.known_concurvity is None
-            else self.known_concurvity
-        )
+        known = self.known_concurvity
+        return measure_concurvity(self.solution.terms) if known is None else known
 
     @cached_property
     def edf(self) -> pd.Series:
         """Degrees of freedom of each smooth term: the trace of its smoother, less one."""
-        return pd.Series(self.solution.edf, self.model.labels, dtype=float)
+        values = [component.edf for component in self.solution.components]
+        return pd.Series(values, self.solution.terms.labels, dtype=float)
 
     @cached_property
-    def _offsets(self) -> list[float]:
-        offsets = list(self.solution.means)
+    def _shifts(self) -> list[float]:
+        """The mean of each centred component under the measure that is to make it zero."""
+        shifts = [0.0] * len(self.solution.components)
         for a, (points, masses) in self.anchors.items():
-            offsets[a] = float(masses @ self._curve(a, 0.0).evaluate(points))
-        return offsets
+            shifts[a] = float(masses @ self.solution.components[a].centred.evaluate(points))
+        return shifts
 
     @cached_property
-    def intercept(self) -> float:
+    def intercept(self) -> Estimate:
         """The constant c."""
-        sample = self.model.sample
-        linear = self.model.linear_terms(sample.X)[1] @ self.solution.coefficients
-        return float(sample.mean(sample.y - linear) + sum(self._offsets) - sum(self.solution.means))
-
-    def _curve(self, a: int, offset: float) -> Curve:
-        part, unsupported = self.model.parts[a], self.solution.unsupported
-        return Curve(
-            function=partial(_less, self.solution.functions[a], offset),
-            columns=part.columns,
-            domain=self.solution.domains[a],
-            label=f"effect on {part.response}",
-            observed=part.X,
-            doubtful=partial(_exceeds, unsupported[a], DOUBTFUL) if unsupported else None,
-        )
+        linear = self.solution.terms.design(self.sample.X)[1] @ self.solution.coefficients
+        value = self.sample.mean(self.sample.y - linear) + sum(self._shifts)
+        return Estimate(float(value), "intercept", self._intercept_spread)
 
     @cached_property
     def components(self) -> Components:
         """The smooth components, each a :class:`Curve`."""
         curves = [
-            replace(self._curve(a, c), uncertainty=partial(self._spread, a))
-            for a, c in enumerate(self._offsets)
+            replace(own.less(own.mean + self._shifts[a]), uncertainty=partial(self._spread, a))
+            for a, own in enumerate(self.solution.components)
         ]
-        return Components(self.model, curves)
+        return Components(self.solution.terms, curves)
 
     @cached_property
     def partial_means(self) -> Components:
@@ -156,69 +156,71 @@ class AdditiveFit:
 
         Their bands take as given the covariates, and so the measure that is averaged over.
         """
-        if self.solution.level is None:
+        if (removed := self.solution.removed_mean) is None:
             raise ValueError(f"{self.method.lower()} has no partial means; use components")
         curves = [
-            replace(self._curve(a, -self.solution.level), uncertainty=partial(self._mean_spread, a))
-            for a in range(len(self.model.terms))
+            replace(own.less(-removed), uncertainty=partial(self._partial_mean_spread, a))
+            for a, own in enumerate(self.solution.components)
         ]
-        return Components(self.model, curves)
+        return Components(self.solution.terms, curves)
 
     @cached_property
     def unsupported(self) -> pd.Series:
         """From marginal integration: the share of each average that is off the data."""
-        if self.solution.unsupported is None:
+        if (shares := self.solution.unsupported) is None:
             raise ValueError(f"{self.method.lower()} does not average over a measure")
-        probes = [
-            np.quantile(part.X, np.arange(0.02, 1, 0.04), axis=0) for part in self.model.parts
-        ]
-        shares = [
-            share(x).mean() for share, x in zip(self.solution.unsupported, probes, strict=True)
-        ]
-        return pd.Series(shares, self.model.labels, name="unsupported")
+        return shares
 
     @cached_property
     def coefficients(self) -> dict[str, Estimate]:
         """The linear terms' coefficients, each an :class:`Estimate`."""
-        names = self.model.linear_terms(self.model.sample.X[:1])[0]
+        names = self.solution.terms.design(self.sample.X[:1])[0]
         values = self.solution.coefficients.tolist()
         return ByLabel(
             (name, Estimate(values[k], name, partial(self._coefficient_spread, k)))
             for k, name in enumerate(names)
         )
 
-    def _spread_of(self, rows: Array, edf: float | None = None) -> Spread:
-        twin = self.solution.twin
-        return twin.noise.spread(rows @ twin.data, twin.root(rows), edf)
-
-    def _contrast(self, a: int, points: Array, anchor: tuple[Array, Array] | None = None) -> Array:
-        anchor = anchor or self.solution.smoothers[a].cells.measure(self.model.parts[a])
-        return self.solution.twin.contrast(a, points, *anchor)
+    def _weights(self, a: int, points: Array, measure: Measure | None = None) -> Array:
+        """Those of component a less its mean under a measure, by default the sample."""
+        own = self.solution.components[a]
+        measure = measure or own.smoother.bins.measure(own.term.sample)
+        return self.correction.component(a, points, measure)
 
     def _spread(self, a: int, points: Array) -> Spread:
-        return self._spread_of(self._contrast(a, points, self.anchors.get(a)), self.edf.iloc[a] + 1)
-
-    def _mean_spread(self, a: int, points: Array) -> Spread:
-        assert self.solution.level_row
-        rows = self._contrast(a, points) + self.solution.level_row(a)
-        spread, sample = self._spread_of(rows, self.edf.iloc[a] + 1), self.model.sample
-        return replace(spread, centre=spread.centre + sample.mean(sample.y))
+        weights = self._weights(a, points, self.anchors.get(a))
+        return self.correction.spread(weights, self.edf.iloc[a] + 1)
 
     def _coefficient_spread(self, k: int) -> Spread:
-        return self._spread_of(self.solution.twin.coefficient_rows()[k : k + 1])
+        return self.correction.spread(self.correction.coefficients()[k : k + 1])
+
+    def _plus_the_mean(self, weights: Array, edf: float | None = None) -> Spread:
+        """The spread of the mean of y plus the estimates that have these weights."""
+        by_row = self.correction.on_the_rows(weights) + 1 / len(self.sample)
+        spread = self.correction.spread_by_row(by_row, edf)
+        return replace(spread, centre=spread.centre + self.sample.mean(self.sample.y))
+
+    def _partial_mean_spread(self, a: int, points: Array) -> Spread:
+        weights = self._weights(a, points) + self.correction.others_in_the_partial_mean(a)
+        return self._plus_the_mean(weights, self.edf.iloc[a] + 1)
+
+    def _intercept_spread(self) -> Spread:
+        means = self.sample.mean(self.solution.terms.design(self.sample.X)[1])
+        weights = -means[None] @ self.correction.coefficients()
+        for a, measure in self.anchors.items():
+            point = measure[0][:1]  # it cancels, leaving the difference of the two means
+            weights += self._weights(a, point) - self._weights(a, point, measure)
+        return self._plus_the_mean(weights)
 
     def terms(self, X: Data = None) -> pd.DataFrame:
         """What each component and linear term adds at each row; by default the sample's."""
-        sample = self.model.sample
+        terms, sample = self.solution.terms, self.sample
         points = sample.X if X is None else encode_points(X, sample.columns)
-        parts = zip(self.model.labels, self.model.terms, self.components.values(), strict=True)
-        values = {
-            label: curve.evaluate(points[:, list(term)])
-            if X is None
-            else curve(*points[:, list(term)].T)
-            for label, term, curve in parts
-        }
-        names, Z = self.model.linear_terms(points)
+        values = {}
+        for term, curve in zip(terms.smooth, self.components.values(), strict=True):
+            own = term.arguments(points)
+            values[term.label] = curve.evaluate(own) if X is None else curve(*own.T)
+        names, Z = terms.design(points)
         values |= dict(zip(names, (Z * self.solution.coefficients).T, strict=True))
         index = sample.index if X is None else X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(values, index)
@@ -229,10 +231,7 @@ class AdditiveFit:
 
     def evaluate(self, X: Array) -> Array:
         """The fit at a numeric matrix of points, with no checks and no warnings."""
-        total = self.intercept + self.model.linear_terms(X)[1] @ self.solution.coefficients
-        for term, curve in zip(self.model.terms, self.components.values(), strict=True):
-            total = total + curve.evaluate(X[:, list(term)])
-        return total
+        return self.sample.mean(self.sample.y) + self.solution.effect(self.sample.names, X)
 
     @property
     def residuals(self) -> Array:
@@ -242,11 +241,11 @@ class AdditiveFit:
     @property
     def fitted(self) -> Array:
         """The fit at the observations."""
-        return self.model.sample.y - self.residuals
+        return self.sample.y - self.residuals
 
     def observations(self) -> pd.DataFrame:
         """The ``observed``, ``fitted`` and ``residual`` value of each row used, by its index."""
-        return self.model.sample.beside(self.fitted)
+        return self.sample.beside(self.fitted)
 
     def normalise(
         self, *, at: Mapping[Any, Any] | None = None, measure: Mapping[Any, Any] | None = None
@@ -261,25 +260,22 @@ class AdditiveFit:
             For each component named, the measure under which its mean is to be zero:
             a sample of points, or a density, which is called on a grid over the support.
         """
-        from nplearn.additive.normalisation import anchors
-
-        return replace(
-            self, anchors={**self.anchors, **anchors(self.components, at or {}, measure or {})}
-        )
+        anchors = read_measures(self.components, self.components.position, at or {}, measure or {})
+        return replace(self, anchors={**self.anchors, **anchors})
 
     def summary(self) -> Summary:
         """How each column was treated, its bandwidth or coefficient, and diagnostics."""
-        from nplearn.additive.report import summarise
-
-        return summarise(self)
+        estimates = self.intercept, self.coefficients
+        normalised = [self.solution.terms.labels[a] for a in self.anchors]
+        return summarise(
+            self.method, self.solution, self.correction, *estimates, self.concurvity, normalised
+        )
 
     def plot(self, axes: Any = None, *, residuals: bool = True, **options: Any) -> Array:
         """Draw each component with its band, partial residuals and rug, on one y scale.
 
         Other keywords go to ``Curve.plot``. Returns an array of axes.
         """
-        from nplearn.additive.report import draw_components
-
         return draw_components(
             self.components.values(), self.residuals if residuals else None, axes, options
         )
@@ -287,11 +283,3 @@ class AdditiveFit:
     def to_frame(self, level: float | None = 0.95) -> pd.DataFrame:
         """All components of one variable on their grids, stacked in one table."""
         return stacked(self.components, level)
-
-
-def _less(function: Function, constant: float, points: Array) -> Array:
-    return function(points) - constant
-
-
-def _exceeds(function: Function, limit: float, points: Array) -> Array:
-    return function(points) > limit

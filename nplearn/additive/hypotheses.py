@@ -13,8 +13,10 @@ import numpy as np
 from scipy import special
 
 from nplearn.additive.concurvity import checked_concurvity, rank_basis
-from nplearn.additive.model import Model, read_model
-from nplearn.additive.smooth_backfitting import smooth_system
+from nplearn.additive.correction import Correction
+from nplearn.additive.smooth_equations import smooth_equations
+from nplearn.additive.solution import solve
+from nplearn.additive.terms import Terms, read_terms
 from nplearn.core.arrays import Array, Data, Seed, chunks
 from nplearn.core.cautions import check_count, check_option
 from nplearn.core.clocks import clocks
@@ -23,9 +25,9 @@ from nplearn.core.noise import Noise
 from nplearn.core.options import Missing
 from nplearn.core.resampling import Resampler, resample
 
-MAX_FEATURE_ENTRIES = 100_000_000
-BLOCK_ENTRIES = 4_000_000
-MOST_UNITS = 5_000
+MAX_FEATURE_ENTRIES = 100_000_000  # rows times features; each needs a pass over the data
+FEATURE_BLOCK = 4_000_000  # entries formed at once, which bounds the memory
+MOST_UNITS = 5_000  # the bootstrap of a sum of so many units is already normal
 
 Features = Iterable[tuple[Array, Array]]  # a few columns at a time, with the emphasis of each
 
@@ -55,28 +57,27 @@ def _pooled(scores: Array) -> Array:
 
 
 def left_out(
-    model: Model, features: Features, bandwidth: Any = "auto", noise: Noise | None = None
+    terms: Terms, features: Features, bandwidth: Any = "auto", noise: Noise | None = None
 ) -> tuple[float, Array]:
     """The statistic, and each independent unit's scores for the bootstrap."""
-    sample, system = model.sample, smooth_system(model, bandwidth)
-    solution = system.solution()
+    sample, solution = terms.sample, solve(smooth_equations(terms, bandwidth))
     noise = noise or solution.noise
     if sample.groups is not None:
         # Plain residuals make the test reject too often with unequal clusters, and the
         # jackknife's too seldom. Halfway between is about the CR2 adjustment.
         noise = replace(noise, errors=(noise.errors + solution.residuals) / 2)
-    # The twin has little smoothing bias, which would otherwise pass for an effect.
-    twin = system.less_biased()
+    # Smoothing bias would pass for an effect, so the null model is the bias-corrected fit.
+    corrected = Correction(solution)
     ratios, all_scores, emphases = [], [], []
     for block, emphasis in features:
         # Refitting is linear, so F'(I - H) does it for every draw at once.
         F = (block - sample.mean(block)).T
-        F = F - twin.after_fitting(F * sample.weights) @ twin.tables.D.T
+        F = F - corrected.on_the_rows(corrected.after_fitting(F * sample.weights))
         scores = noise.scores(F.T)
         size = np.linalg.norm(scores, axis=0)
         # A feature that the null model absorbs tests nothing.
         useful = (F.std(axis=1) > 1e-3 * block.std(axis=0)) & (size > 0)
-        ratios.append((F @ (sample.weights * twin.response))[useful] / size[useful])
+        ratios.append((F @ (sample.weights * corrected.data.response))[useful] / size[useful])
         all_scores.append(_pooled(scores[:, useful] / size[useful]))
         emphases.append(emphasis[useful])
     if not (shares := np.concatenate(emphases)).size:
@@ -87,9 +88,9 @@ def left_out(
     return float(shares @ np.concatenate(ratios) ** 2), np.hstack(all_scores) * np.sqrt(shares)
 
 
-def quick_pvalue(model: Model, features: Features) -> float:
+def quick_pvalue(terms: Terms, features: Features) -> float:
     """A p-value with no bootstrap, from the scaled χ² with the statistic's two moments."""
-    statistic, scores = left_out(model, features)
+    statistic, scores = left_out(terms, features)
     covariance = scores.T @ scores
     mean, scale = np.trace(covariance), (covariance**2).sum() / np.trace(covariance)
     return float(special.chdtrc(mean / scale, statistic / scale))
@@ -97,7 +98,7 @@ def quick_pvalue(model: Model, features: Features) -> float:
 
 def wild_test(
     null: str,
-    model: Model,
+    terms: Terms,
     features: Features,
     bandwidth: Any,
     draws: int,
@@ -105,9 +106,9 @@ def wild_test(
     n_jobs: int | None,
     noise: Noise | None = None,
 ) -> HypothesisTest:
-    """Test whether ``features`` explain what ``model`` leaves, by default against its own noise."""
+    """Test whether ``features`` explain what the terms leave, by default against its own noise."""
     check_count("draws", draws, 19)
-    statistic, scores = left_out(model, features, bandwidth, noise)
+    statistic, scores = left_out(terms, features, bandwidth, noise)
     values = np.array(
         resample(Statistic(scores), Resampler(len(scores), wild=True), draws, rng, n_jobs)
     )
@@ -116,11 +117,11 @@ def wild_test(
     )
 
 
-def interactions(model: Model, among: list[tuple[int, ...]]) -> Features:
+def interactions(terms: Terms, among: list[tuple[int, ...]]) -> Features:
     """Products of low-order functions of the columns in each set, and their emphasis."""
-    sample = model.sample
+    sample = terms.sample
     bases = {
-        j: rank_basis(sample.X[:, j], 3 if j in model.smooth else 1)
+        j: rank_basis(sample.X[:, j], 3 if j in terms.smooth_columns else 1)
         for j in {j for s in among for j in s}
     }
     for j in bases:
@@ -134,7 +135,7 @@ def interactions(model: Model, among: list[tuple[int, ...]]) -> Features:
             f"{MAX_FEATURE_ENTRIES:,}. Name fewer pairs in between=, or test on a subsample"
         )
     decay = {
-        j: 0.5 ** np.arange(3) if j in model.smooth else np.full(B.shape[1], 1 / B.shape[1])
+        j: 0.5 ** np.arange(3) if j in terms.smooth_columns else np.full(B.shape[1], 1 / B.shape[1])
         for j, B in bases.items()
     }
     # Each feature is a product of some bases' columns, and is formed only when its turn comes.
@@ -152,7 +153,7 @@ def interactions(model: Model, among: list[tuple[int, ...]]) -> Features:
         factors, emphasis = zip(*recipes[part], strict=True)
         return np.transpose([np.prod(f, axis=0) for f in factors]), np.array(emphasis)
 
-    return map(block, chunks(len(recipes), max(BLOCK_ENTRIES // len(sample), 1)))
+    return map(block, chunks(len(recipes), max(FEATURE_BLOCK // len(sample), 1)))
 
 
 def additivity_test(
@@ -194,19 +195,19 @@ def additivity_test(
     >>> npl.additivity_test(X, y, rng=0).pvalue
     0.001
     """
-    model = read_model(X, y, linear, pairs, weights=weights, groups=groups, missing=missing)
-    checked_concurvity(model)
+    terms = read_terms(X, y, linear, pairs, weights=weights, groups=groups, missing=missing)
+    checked_concurvity(terms)
     among: list[tuple[int, ...]]
     if between is None:
-        every = combinations(range(len(model.sample.columns)), 2)
+        every = combinations(range(len(terms.sample.columns)), 2)
         among = [
             s
             for s in every
-            if set(s) & set(model.smooth or s) and set(s) not in map(set, model.terms)
+            if set(s) & set(terms.smooth_columns or s) and set(s) not in map(set, terms.layout)
         ]
-        among += combinations(model.smooth, 3) if len(model.smooth) <= 6 else []
+        among += combinations(terms.smooth_columns, 3) if len(terms.smooth_columns) <= 6 else []
     else:
-        among = [tuple(model.sample.positions(pair)) for pair in between]
+        among = [tuple(terms.sample.positions(pair)) for pair in between]
     if not among or (between is not None and any(len(set(s)) != 2 for s in among)):
         raise ValueError(
             "additivity concerns two columns in different terms; "
@@ -214,8 +215,8 @@ def additivity_test(
         )
     return wild_test(
         "the regression is additive",
-        model,
-        interactions(model, among),
+        terms,
+        interactions(terms, among),
         bandwidth,
         draws,
         rng,
@@ -224,28 +225,28 @@ def additivity_test(
 
 
 def component_is(
-    model: Model, j: int, null: str, bandwidth: Any, draws: int, rng: Seed, n_jobs: int | None
+    terms: Terms, j: int, null: str, bandwidth: Any, draws: int, rng: Seed, n_jobs: int | None
 ) -> HypothesisTest:
     """``component_test`` on checked data."""
-    sample = model.sample
-    if (j,) not in model.terms:
+    sample = terms.sample
+    if (j,) not in terms.layout:
         raise ValueError(
             f"{sample.names[j]!r} is not a smooth term of its own; "
             "for a linear term see its coefficient's interval"
         )
-    terms = [term for term in model.terms if term != (j,)]
+    layout = [term for term in terms.layout if term != (j,)]
     if null == "linear":
-        smaller = Model(sample, tuple(terms))
+        smaller = Terms(sample, tuple(layout))
     else:
         rest = sample.select([k for k in range(len(sample.columns)) if k != j])
-        smaller = Model(rest, tuple(tuple(k - (k > j) for k in term) for term in terms))
+        smaller = Terms(rest, tuple(tuple(k - (k > j) for k in term) for term in layout))
     x = sample.X[:, j]
     features = np.column_stack([(x - x.mean()) / x.std(), rank_basis(x, 6)[:, 1:]])
     first = int(null == "linear")
     description = f"the effect of {sample.names[j]} is {null}"
     # Serial correlation can be told from a trend in time only by a model that has that trend.
     timed = j in [clock.column for clock in clocks(sample)]
-    noise = smooth_system(model, bandwidth).solution().noise if timed else None
+    noise = solve(smooth_equations(terms, bandwidth)).noise if timed else None
     return wild_test(
         description,
         smaller,
@@ -290,9 +291,9 @@ def component_test(
     0.001
     """
     check_option("null", null, Null)
-    model = read_model(X, y, linear, pairs, weights=weights, groups=groups, missing=missing)
-    checked_concurvity(model)
+    terms = read_terms(X, y, linear, pairs, weights=weights, groups=groups, missing=missing)
+    checked_concurvity(terms)
     if not isinstance(bandwidth, str):
-        bandwidth = model.read_bandwidth(bandwidth)  # by name, as the null model lacks a column
-    (j,) = model.sample.positions([column])
-    return component_is(model, j, null, bandwidth, draws, rng, n_jobs)
+        bandwidth = terms.read_bandwidth(bandwidth)  # by name, as the null model lacks a column
+    (j,) = terms.sample.positions([column])
+    return component_is(terms, j, null, bandwidth, draws, rng, n_jobs)

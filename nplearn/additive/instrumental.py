@@ -13,36 +13,38 @@ import numpy as np
 
 from nplearn.additive.averaging import (
     Average,
-    Pilot,
-    joint_cells,
+    SmoothStart,
+    fit_by_averaging,
+    joint_bins,
     own_bandwidths,
-    solve_by_averaging,
+    spreads,
 )
 from nplearn.additive.concurvity import checked_concurvity
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.model import Model, read_model
+from nplearn.additive.terms import Terms, read_terms
 from nplearn.core.arrays import Array, Data, by_blocks
 from nplearn.core.cautions import check_option
 from nplearn.core.options import Degree, KernelName, Missing
 from nplearn.smoothing.bandwidth import Bandwidth
-from nplearn.smoothing.binning import Cells, fine_cells
+from nplearn.smoothing.fast.bins import Bins, fine_bins
 from nplearn.smoothing.kernels import kernel_named
+from nplearn.smoothing.plan import Plan
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
 KnownDensity = Callable[[Array, list[int]], Array]
 
 
-def estimated_densities(model: Model, pilot: Window) -> tuple[Array, Array]:
+def estimated_densities(terms: Terms, pilot: Window, plan: Plan) -> tuple[Array, Array]:
     """f_a and the conditional density f / f_{-a} at each observation, both (n, d)."""
     # Binning adds a share of the smoothing bias, and numeric bandwidths leave all of that in.
-    finer = not pilot.bandwidth.automatic and len(pilot.columns) <= 3
-    cells = joint_cells(model, pilot, 6 if finer else 3)
-    d, shares = len(pilot.columns), cells.mass / cells.mass.sum()
+    finer = not plan.safeguards and len(pilot.columns) <= 3
+    bins = joint_bins(terms, pilot, plan, 6 if finer else 3)
+    d, shares = len(pilot.columns), bins.mass / bins.mass.sum()
     factors = [pilot.select([a]) for a in range(d)]
 
     def block(nodes: Array) -> Array:
-        K = [factors[a].density(nodes[:, [a]], cells.nodes[:, [a]]) for a in range(d)]
+        K = [factors[a].density(nodes[:, [a]], bins.nodes[:, [a]]) for a in range(d)]
         # Products of the kernels before and after a leave a out without dividing.
         before, after = [np.ones_like(K[0])], shares
         for K_a in K:
@@ -54,42 +56,40 @@ def estimated_densities(model: Model, pilot: Window) -> tuple[Array, Array]:
             after = after * K[a]
         return np.column_stack([K_a @ shares for K_a in K] + conditional)
 
-    densities = by_blocks(block, cells.nodes, 2 * len(cells))[cells.index]
+    densities = by_blocks(block, bins.nodes, 2 * len(bins))[bins.index]
     return densities[:, :d], densities[:, d:]
 
 
-def known_densities(model: Model, density: KnownDensity) -> tuple[Array, Array]:
+def known_densities(terms: Terms, density: KnownDensity) -> tuple[Array, Array]:
     """The same from ``density(X[:, columns], columns)``."""
 
     def f(columns: list[int]) -> Array:
         values = (
-            np.asarray(density(model.sample.X[:, columns], columns))
+            np.asarray(density(terms.sample.X[:, columns], columns))
             if columns
-            else np.ones(len(model.sample))
+            else np.ones(len(terms.sample))
         )
-        if values.shape != (len(model.sample),) or not (values > 0).all():
+        if values.shape != (len(terms.sample),) or not (values > 0).all():
             raise ValueError(
                 "density must give one positive value for each row; "
                 f"for the columns {columns} it did not"
             )
         return values
 
-    smooth = model.smooth
+    smooth = terms.smooth_columns
     conditional = [f(smooth) / f([j for j in smooth if j != a]) for a in smooth]
     return np.column_stack([f([a]) for a in smooth]), np.column_stack(conditional)
 
 
-def internal_rows(window: Window, cells: Cells, n: int, points: Array) -> Array:
+def internal_rows(window: Window, bins: Bins, n: int, points: Array) -> Array:
     """The printed formula: g(x) = mean of K_h(x - X_ai) Y_i / f(X_ai | X_-ai)."""
-    return window.density(points, cells.nodes) / n
+    return window.density(points, bins.nodes) / n
 
 
-def _pilot_bandwidth(model: Model, own: Bandwidth, stretch: float) -> Bandwidth:
+def _pilot_bandwidth(terms: Terms, own: Bandwidth, stretch: float) -> Bandwidth:
     """A little narrower than the normal reference rule, as the bias of Z does not average out."""
-    spread = np.array(
-        [scale(part.X[:, 0]).std() for scale, part in zip(own.scales, model.parts, strict=True)]
-    )
-    return replace(own, values=0.8 * stretch * spread * len(model.sample) ** (-1 / (4 + len(own))))
+    spread = spreads(terms, own)
+    return replace(own, values=0.8 * stretch * spread * len(terms.sample) ** (-1 / (4 + len(own))))
 
 
 def instrumental(
@@ -158,40 +158,41 @@ def instrumental(
         raise ValueError(
             "pilot_bandwidth is for estimated densities; leave it out when density is known"
         )
-    model = read_model(X, y, linear, weights=weights, groups=groups, missing=missing)
-    concurvity, K = checked_concurvity(model), kernel_named(kernel)
-    own = own_bandwidths(model, bandwidth, 0 if degree == 0 else 1, K)
-    order = int(own.automatic) if degree == "auto" else int(degree)
+    terms = read_terms(X, y, linear, weights=weights, groups=groups, missing=missing)
+    concurvity, K = checked_concurvity(terms), kernel_named(kernel)
+    own = own_bandwidths(terms, bandwidth, 0 if degree == 0 else 1, K)
+    plan = Plan.of(bandwidth, len(terms.sample))
+    order = int(plan.safeguards) if degree == "auto" else int(degree)
 
     if density is not None:
-        marginal, conditional = known_densities(model, density)
+        marginal, conditional = known_densities(terms, density)
     else:
         if pilot_bandwidth is not None:
-            b = model.read_bandwidth(pilot_bandwidth, "pilot_bandwidth")
+            b = terms.read_bandwidth(pilot_bandwidth, "pilot_bandwidth")
         else:
-            b = _pilot_bandwidth(model, own, K.stretch) if own.automatic else own
+            b = _pilot_bandwidth(terms, own, K.stretch) if plan.safeguards else own
         marginal, conditional = estimated_densities(
-            model, Window(model.sample.select(model.smooth).columns, b, K)
+            terms,
+            Window(terms.sample.select(terms.smooth_columns).columns, b, K),
+            Plan.of(b, len(terms.sample)),
         )
 
     averages = []
-    for a, part in enumerate(model.parts):
+    for a, part in enumerate(term.sample for term in terms.smooth):
         window = Window(part.columns, own.select(part.names), K)
-        cells = fine_cells(part, window)
         if order == 0:
-            averages.append(
-                Average(
-                    cells, partial(internal_rows, window, cells, len(part)), 1 / conditional[:, a]
-                )
-            )
+            bins = fine_bins(part, window, plan)
+            rows = partial(internal_rows, window, bins, len(part))
+            averages.append(Average(bins, rows, 1 / conditional[:, a]))
         else:
             Z = marginal[:, a] / conditional[:, a]
             Z /= part.mean(Z)
-            reweighted = fine_cells(replace(part, weights=part.weights * Z), window)
-            averages.append(Average(reweighted, Smoother(window, reweighted, 1).rows, Z))
-    pilot = Pilot(model)
-    responses = [pilot.response] * len(own)
-    if own.automatic if adjust is None else adjust:
-        responses = pilot.less_the_others(pilot.solution.terms(model.sample.X))
-    solution = solve_by_averaging(pilot, averages, responses, own, order, K, center=center)
-    return AdditiveFit("Instrumental variables", solution, concurvity)
+            line = Smoother.on(replace(part, weights=part.weights * Z), window, 1, plan)
+            averages.append(Average(line.bins, line.rows, Z))
+    start = SmoothStart(terms)
+    responses = [start.response] * len(own)
+    if plan.safeguards if adjust is None else adjust:
+        responses = start.less_the_others([c.at_the_rows() for c in start.solution.components])
+    method = "Instrumental variables"
+    fit = fit_by_averaging(method, start, averages, responses, own, order, K, plan, center)
+    return replace(fit, known_concurvity=concurvity)

@@ -6,24 +6,27 @@ from typing import Any
 import numpy as np
 
 from nplearn.additive.averaging import (
-    ENOUGH_CELLS,
+    ENOUGH_BINS,
     Average,
-    Pilot,
-    joint_cells,
+    SmoothStart,
+    fit_by_averaging,
+    joint_bins,
     own_bandwidths,
-    solve_by_averaging,
+    spreads,
 )
 from nplearn.additive.concurvity import checked_concurvity
-from nplearn.additive.fit import DOUBTFUL, AdditiveFit
+from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.measures import nodes_and_masses
-from nplearn.additive.model import Model, read_model
+from nplearn.additive.solution import DOUBTFUL
+from nplearn.additive.terms import Terms, read_terms
 from nplearn.core.arrays import Array, Data, by_blocks
 from nplearn.core.cautions import SupportWarning, check_count, check_option, warn
 from nplearn.core.options import Degree, KernelName, Missing, Normalisation
 from nplearn.smoothing.bandwidth import Bandwidth, join
 from nplearn.smoothing.density import density_at
-from nplearn.smoothing.kernels import KERNELS, Kernel, kernel_named
+from nplearn.smoothing.kernels import GAUSSIAN, Kernel, kernel_named
 from nplearn.smoothing.partial_mean import PartialMean
+from nplearn.smoothing.plan import AUTOMATIC, Plan
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
@@ -59,13 +62,11 @@ class Integral:
             return self.mean.rows(points, self.nodes, self.q)
         # The internal pilot divides by f(X_i), so the sum over j moves inside.
         whole, own, other = self.mean.smoother, self.mean.own, self.mean.other
-        f = density_at(whole.window, whole.cells, whole.cells.nodes)
+        f = density_at(whole.window, whole.bins, whole.bins.nodes)
         smoothed_q = by_blocks(
-            lambda w: self.q @ other.window.density(self.nodes, w), other.cells.nodes, len(self.q)
+            lambda w: self.q @ other.window.density(self.nodes, w), other.bins.nodes, len(self.q)
         )
-        return (
-            own.window.density(points, own.cells.nodes) * smoothed_q / (f * whole.cells.mass.sum())
-        )
+        return own.window.density(points, own.bins.nodes) * smoothed_q / (f * whole.bins.mass.sum())
 
     def unsupported(self, points: Array) -> Array:
         """The share of Q at which the pilot has less than one observation's weight."""
@@ -73,77 +74,77 @@ class Integral:
 
 
 def _integral(
-    model: Model, a: int, own: Bandwidth, other: Bandwidth, kernel: Kernel, options: Options
+    terms: Terms,
+    a: int,
+    own: Bandwidth,
+    other: Bandwidth,
+    kernel: Kernel,
+    plan: Plan,
+    options: Options,
 ) -> Integral:
     """Direction a, with its own bandwidth first and the other directions' after it."""
-    first, rest = (model.terms[a][0], [j for j in model.smooth if j not in model.terms[a]])
-    others = model.sample.select(rest)
+    (first,) = terms.layout[a]
+    rest = [j for j in terms.smooth_columns if j != first]
+    others = terms.sample.select(rest)
     bandwidth = join(
-        [own.select(model.parts[a].names), *(other.select([name]) for name in others.names)]
+        [own.select(terms.smooth[a].sample.names), *(other.select([name]) for name in others.names)]
     )
-    window = Window(model.sample.select([first, *rest]).columns, bandwidth, kernel)
-    # When cells are rationed, they do most good in the direction that is not averaged out.
-    rationed = len(rest) == 1 and len(model.sample) > ENOUGH_CELLS
-    cells = joint_cells(model, window, 5, np.array([1.6, 1 / 1.6]) if rationed else 1.0)
-    mean = PartialMean(Smoother(window, cells, options.degree), 1, options.other_degree)
-    nodes, q = nodes_and_masses(options.measure, model.sample.X[:, first], others, mean)
+    window = Window(terms.sample.select([first, *rest]).columns, bandwidth, kernel)
+    # When bins are rationed, they do most good in the direction that is not averaged out.
+    rationed = len(rest) == 1 and len(terms.sample) > ENOUGH_BINS
+    bins = joint_bins(terms, window, plan, 5, np.array([1.6, 1 / 1.6]) if rationed else 1.0)
+    mean = PartialMean(Smoother(window, bins, options.degree, plan), 1, options.other_degree)
+    nodes, q = nodes_and_masses(options.measure, terms.sample.X[:, first], others, mean)
     return Integral(mean, nodes, q, options.internal)
 
 
-def _widened(model: Model, a: int, own: Bandwidth, kernel: Kernel, options: Options) -> Integral:
+def _widened(terms: Terms, a: int, own: Bandwidth, kernel: Kernel, options: Options) -> Integral:
     """Widen the other directions until the averaging rests on data.
 
     Under additivity their smoothing bias is nearly the same at every x, and goes when
     the component is centred.
     """
-    probes = np.quantile(model.parts[a].X, np.linspace(0.03, 0.97, 11), axis=0)
-    spread = np.array(
-        [scale(part.X[:, 0]).std() for scale, part in zip(own.scales, model.parts, strict=True)]
-    )
-    least = 1.2 * kernel.stretch * spread * len(model.sample) ** (-1 / (3 + len(own)))
+    probes = np.quantile(terms.smooth[a].sample.X, np.linspace(0.03, 0.97, 11), axis=0)
+    spread = spreads(terms, own)
+    least = 1.2 * kernel.stretch * spread * len(terms.sample) ** (-1 / (3 + len(own)))
     for factor in 1.4 ** np.arange(8):
         other = replace(own, values=np.maximum(own.values, factor * least))
-        integral = _integral(model, a, own, other, kernel, options)
+        integral = _integral(terms, a, own, other, kernel, AUTOMATIC, options)
         if integral.unsupported(probes).mean() <= ENOUGH_SUPPORT:
             break
     return integral
 
 
 def integrate(
-    model: Model,
+    terms: Terms,
     bandwidth: Any = "auto",
     other_bandwidth: Any = None,
-    kernel: Kernel = KERNELS["gaussian"],
+    kernel: Kernel = GAUSSIAN,
     options: Options = DEFAULTS,
 ) -> AdditiveFit:
     """``marginal_integration`` on checked data."""
-    if any(len(term) > 1 for term in model.terms):
+    if any(len(positions) > 1 for positions in terms.layout):
         raise ValueError("marginal integration takes no pairs; start from another fit")
-    own = own_bandwidths(model, bandwidth, options.degree, kernel)
-    if other_bandwidth is None and own.automatic:
-        integrals = [_widened(model, a, own, kernel, options) for a in range(len(own))]
+    own = own_bandwidths(terms, bandwidth, options.degree, kernel)
+    plan = Plan.of(bandwidth, len(terms.sample))
+    if other_bandwidth is None and plan.safeguards:
+        integrals = [_widened(terms, a, own, kernel, options) for a in range(len(own))]
     else:
-        other = (
-            own
-            if other_bandwidth is None
-            else model.read_bandwidth(other_bandwidth, "other_bandwidth")
-        )
-        other = replace(other, degrees=own.degrees)
-        integrals = [_integral(model, a, own, other, kernel, options) for a in range(len(own))]
-    pilot = Pilot(model)
-    averages = [Average(i.mean.smoother.cells, i.rows, measure=(i.nodes, i.q)) for i in integrals]
-    responses = [pilot.response] * len(own)
-    solution = solve_by_averaging(
-        pilot,
-        averages,
-        responses,
-        own,
-        options.degree,
-        kernel,
-        [i.unsupported for i in integrals],
-        options.center,
+        other = own
+        if other_bandwidth is not None:
+            other = terms.read_bandwidth(other_bandwidth, "other_bandwidth")
+        integrals = [
+            _integral(terms, a, own, other, kernel, plan, options) for a in range(len(own))
+        ]
+    averages = [
+        Average(i.mean.smoother.bins, i.rows, measure=(i.nodes, i.q), unsupported=i.unsupported)
+        for i in integrals
+    ]
+    start = SmoothStart(terms)
+    responses, method = [start.response] * len(own), "Marginal integration"
+    return fit_by_averaging(
+        method, start, averages, responses, own, options.degree, kernel, plan, options.center
     )
-    return AdditiveFit("Marginal integration", solution)
 
 
 def marginal_integration(
@@ -213,10 +214,10 @@ def marginal_integration(
     check_count("degree", degree, 0, 0 if internal else 1)
     other_degree = degree if other_degree is None else other_degree
     check_count("other_degree", other_degree, 0, degree)
-    model = read_model(X, y, linear, weights=weights, groups=groups, missing=missing)
-    concurvity = checked_concurvity(model)
+    terms = read_terms(X, y, linear, weights=weights, groups=groups, missing=missing)
+    concurvity = checked_concurvity(terms)
     fit = integrate(
-        model,
+        terms,
         bandwidth,
         other_bandwidth,
         kernel_named(kernel),

@@ -8,8 +8,8 @@ import numpy as np
 from nplearn.core.arrays import Array, all_combinations
 from nplearn.core.cautions import check_option
 from nplearn.core.sample import Sample
-from nplearn.smoothing.binning import Cells, coarse_cells, fine_cells
 from nplearn.smoothing.density import density_at
+from nplearn.smoothing.fast.bins import Bins, coarse_bins, fine_bins
 from nplearn.smoothing.partial_mean import PartialMean
 
 MAX_NODES = 250  # with automatic bandwidths; under additivity any fixed Q will do
@@ -25,25 +25,25 @@ def unit_cube(k: int) -> Array:
     return qmc.Sobol(k, scramble=False).random(1024) + 0.5 / 1024
 
 
-def empirical(others: Sample, mean: PartialMean) -> Cells:
+def empirical(others: Sample, mean: PartialMean) -> Bins:
     """The observed values of the other covariates."""
-    window = mean.other.window
-    if not window.bandwidth.automatic:
-        return fine_cells(others, window)
-    return coarse_cells(others, window.bandwidth.scales, 60 // len(others.columns), MAX_NODES)
+    window, plan = mean.other.window, mean.other.plan
+    if not plan.safeguards:
+        return fine_bins(others, window, plan)
+    return coarse_bins(others, window.bandwidth.scales, 60 // len(others.columns), MAX_NODES)
 
 
-def variance_optimal(own: Array, cells: Cells, mean: PartialMean) -> Array:
+def variance_optimal(own: Array, bins: Bins, mean: PartialMean) -> Array:
     """q(w) ∝ 1 / E[1 / f(X, w)], which minimises the variance averaged over X.
 
     That holds for errors of constant variance. The average runs over the central 90%
     of X, as the tails would make it infinite.
     """
     x = np.quantile(own, np.linspace(0.05, 0.95, 19))[:, None]
-    # The cells already carry the density of w, so divide it out.
-    f_other = density_at(mean.other.window, mean.other.cells, cells.nodes)
-    conditional = np.maximum(mean.counts(x, cells.nodes), 1e-100) / f_other
-    return cells.mass / np.mean(1 / conditional, axis=0)
+    # The bins already carry the density of w, so divide it out.
+    f_other = density_at(mean.other.window, mean.other.bins, bins.nodes)
+    conditional = np.maximum(mean.counts(x, bins.nodes), 1e-100) / f_other
+    return bins.mass / np.mean(1 / conditional, axis=0)
 
 
 def _quantile_function(given: Any, name: str) -> Any:
@@ -83,9 +83,9 @@ def nodes_and_masses(
         window = mean.other.window
         low, high = others.limits.T
         nodes = low + unit_cube(len(low)) * (high - low)
-        masses = density_at(window, mean.other.cells, nodes)
+        masses = density_at(window, mean.other.bins, nodes)
     else:
-        cells = empirical(others, mean)
-        nodes = cells.nodes
-        masses = cells.mass if measure == "empirical" else variance_optimal(own, cells, mean)
+        bins = empirical(others, mean)
+        nodes = bins.nodes
+        masses = bins.mass if measure == "empirical" else variance_optimal(own, bins, mean)
     return nodes, masses / masses.sum()

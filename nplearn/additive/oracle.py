@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nplearn.additive.averaging import Average, Pilot, solve_by_averaging
+from nplearn.additive.averaging import Average, SmoothStart, fit_by_averaging
 from nplearn.additive.concurvity import checked_concurvity
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.model import Model, read_model
+from nplearn.additive.terms import Terms, read_terms
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import check_count
 from nplearn.core.options import KernelName, Missing
@@ -18,27 +18,24 @@ from nplearn.smoothing.regression import fit_locally
 
 
 def _given_the_others(
-    method: str, model: Model, known: Array, degree: int, bandwidth: Any, kernel: KernelName
+    method: str, terms: Terms, known: list[Array], degree: int, bandwidth: Any, kernel: KernelName
 ) -> AdditiveFit:
-    """``known`` is (n, d): the components at the observations."""
+    """``known`` holds each component at the observations."""
     check_count("degree", degree, 0, 2)
     if not np.isfinite(known).all():
         raise ValueError("the components must be finite at every observation")
-    pilot, K = Pilot(model), kernel_named(kernel)
-    responses = pilot.less_the_others(known)
-    smoothers = []
-    for part, response in zip(model.parts, responses, strict=True):
-        h = (
-            bandwidth
-            if isinstance(bandwidth, str)
-            else model.read_bandwidth(bandwidth).select(part.names)
-        )
-        smoothers.append(
-            fit_locally(part.explaining(response, part.response), degree, h, K).smoother
-        )
-    averages = [Average(smoother.cells, smoother.rows) for smoother in smoothers]
+    start, K = SmoothStart(terms), kernel_named(kernel)
+    given = bandwidth if isinstance(bandwidth, str) else terms.read_bandwidth(bandwidth)
+    responses, smoothers = start.less_the_others(known), []
+    for term, y in zip(terms.smooth, responses, strict=True):
+        part = term.sample.explaining(y, term.sample.response)
+        h = given if isinstance(given, str) else given.select(part.names)
+        smoothers.append(fit_locally(part, degree, h, K).smoother)
+    averages = [Average(smoother.bins, smoother.rows) for smoother in smoothers]
     chosen = join([smoother.bandwidth for smoother in smoothers])
-    return AdditiveFit(method, solve_by_averaging(pilot, averages, responses, chosen, degree, K))
+    return fit_by_averaging(
+        method, start, averages, responses, chosen, degree, K, smoothers[0].plan
+    )
 
 
 def oracle(
@@ -80,20 +77,18 @@ def oracle(
     >>> npl.oracle(X, y, truth, bandwidth=0.1).components[0].derivative([0.5]).round(4)
     array([2.])
     """
-    model = read_model(X, y, linear, weights=weights, groups=groups, missing=missing)
-    checked_concurvity(model)
+    terms = read_terms(X, y, linear, weights=weights, groups=groups, missing=missing)
+    checked_concurvity(terms)
     if isinstance(components, Mapping):
         by_name = {str(key): function for key, function in components.items()}
-        functions = [by_name.get(name) for name in model.labels]
+        functions = [by_name.get(name) for name in terms.labels]
     else:
         functions = list(components)
     truth = [f for f in functions if callable(f)]
-    if not 0 < len(truth) == len(functions) == len(model.terms):
-        raise ValueError(f"components must hold a function for each of {model.labels}")
-    known = np.column_stack(
-        [f(part.X[:, 0].copy()) for f, part in zip(truth, model.parts, strict=True)]
-    )
-    return _given_the_others("Oracle", model, known, degree, bandwidth, kernel)
+    if not 0 < len(truth) == len(functions) == len(terms.smooth):
+        raise ValueError(f"components must hold a function for each of {terms.labels}")
+    known = [f(term.sample.X[:, 0].copy()) for f, term in zip(truth, terms.smooth, strict=True)]
+    return _given_the_others("Oracle", terms, known, degree, bandwidth, kernel)
 
 
 def one_step(
@@ -115,9 +110,14 @@ def one_step(
     >>> npl.one_step(start, bandwidth=0.2).components[0].derivative([0.5]).round(4)
     array([2.])
     """
-    if not isinstance(start, AdditiveFit) or {len(term) for term in start.model.terms} != {1}:
+    if not isinstance(start, AdditiveFit) or set(map(len, start.solution.terms.layout)) != {1}:
         raise ValueError("start must be an additive fit whose components each have one variable")
-    known = start.solution.terms(start.model.sample.X)
+    known = [component.at_the_rows() for component in start.solution.components]
     return _given_the_others(
-        f"One step from {start.method.lower()}", start.model, known, degree, bandwidth, kernel
+        f"One step from {start.method.lower()}",
+        start.solution.terms,
+        known,
+        degree,
+        bandwidth,
+        kernel,
     )

@@ -13,7 +13,7 @@ from nplearn.core.arrays import Array, trapezoid_weights
 from nplearn.core.cautions import check_option
 
 OnGrid = Callable[..., ArrayLike] | ArrayLike
-MAX_GRID_POINTS = 20_000_000
+MAX_GRID_POINTS = 20_000_000  # each array on the grid then takes 160 MB
 
 Measure = Literal["joint", "product"]
 

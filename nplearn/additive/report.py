@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from nplearn.additive.concurvity import NEAR
-from nplearn.additive.fit import DOUBTFUL, AdditiveFit
+from nplearn.additive.correction import Correction
+from nplearn.additive.solution import DOUBTFUL, Solution
 from nplearn.core.arrays import Array
 from nplearn.core.clocks import clocks
 from nplearn.core.curve import Curve
-from nplearn.core.estimate import estimates_table
+from nplearn.core.estimate import Estimate, estimates_table
 from nplearn.core.summary import Summary
 from nplearn.smoothing.local_fit import goodness
 from nplearn.smoothing.scales import ORIGINAL
@@ -19,13 +20,15 @@ from nplearn.smoothing.scales import ORIGINAL
 NAMES = ("local constant", "local linear", "local quadratic")
 
 
-def smooth_table(fit: AdditiveFit) -> pd.DataFrame:
+def smooth_table(solution: Solution, concurvity: pd.Series) -> pd.DataFrame:
     """A row for each smooth column: how it was smoothed, and how much."""
     rows = {}
-    for a, smoother in enumerate(fit.solution.smoothers):
+    for a, smoother in enumerate(solution.smoothers):
         bandwidth = smoother.bandwidth
         for j, name in enumerate(bandwidth.names):
-            straight = smoother.degree == 1 and smoother.window.reach[j] > 10 * smoother.span[j]
+            straight = (
+                smoother.degree == 1 and smoother.window.gaussian_h[j] > 10 * smoother.span[j]
+            )
             kind = "straight line" if straight else NAMES[smoother.degree]
             if bandwidth.scales[j] != ORIGINAL:
                 kind += f", {bandwidth.scales[j]}"
@@ -34,45 +37,56 @@ def smooth_table(fit: AdditiveFit) -> pd.DataFrame:
             rows[name] = {
                 "treated as": kind,
                 "bandwidth": np.inf if straight else bandwidth[name],
-                "edf": round(fit.edf.iloc[a], 2),
+                "edf": round(solution.components[a].edf, 2),
+                "concurvity": round(concurvity.iloc[a], 3),
             }
-            rows[name]["concurvity"] = round(fit.concurvity.iloc[a], 3)
-            if fit.solution.unsupported:
-                rows[name]["off the data"] = round(fit.unsupported.iloc[a], 3)
+            if solution.unsupported is not None:
+                rows[name]["off the data"] = round(solution.unsupported.iloc[a], 3)
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def summarise(fit: AdditiveFit) -> Summary:
+def summarise(
+    method: str,
+    solution: Solution,
+    correction: Correction,
+    intercept: Estimate,
+    coefficients: dict[str, Estimate],
+    concurvity: pd.Series,
+    normalised: list[str],
+) -> Summary:
     """The work of ``AdditiveFit.summary``."""
-    model, sample = fit.model, fit.model.sample
-    edf = 1 + float(fit.edf.sum()) + len(fit.coefficients)
-    dependence = fit.solution.twin.noise.facts if clocks(sample) else {}
-    facts = sample.facts | dependence | {"intercept": fit.intercept}
-    facts |= goodness(sample, fit.residuals, edf)
-    if model.terms:
-        facts["kernel"] = fit.solution.smoothers[0].window.kernel.name
-    if fit.history is not None:
-        facts["sweeps"] = f"{len(fit.history)}, {'converged' if fit.converged else 'NOT converged'}"
-    notes = fit.bandwidth.notes
-    if fit.coefficients:
+    sample, smoothers = solution.terms.sample, solution.smoothers
+    edf = 1 + sum(component.edf for component in solution.components) + len(coefficients)
+    dependence = correction.noise.facts if clocks(sample) else {}
+    facts = sample.facts | dependence | {"intercept": intercept.value}
+    facts |= goodness(sample, solution.residuals, edf)
+    if smoothers:
+        facts["kernel"] = smoothers[0].window.kernel.name
+    if solution.history is not None:
+        verdict = "converged" if solution.converged else "NOT converged"
+        facts["sweeps"] = f"{len(solution.history)}, {verdict}"
+    notes = [note for smoother in smoothers for note in smoother.bandwidth.notes]
+    if coefficients:
         errors = "clusters" if sample.groups is not None else "unequal variances"
         errors += ", serial correlation" if dependence else ""
         notes.append(f"Intervals are 95%, and allow for {errors} and smoothing bias.")
     bases = [f"{c.name} = {c.labels[0]}" for c in sample.columns if c.levels and c.levels != (0, 1)]
     if bases:
         notes.append(f"Base levels: {', '.join(bases)}.")
-    if fit.anchors:
-        moved = [model.labels[a] for a in fit.anchors]
-        notes.append(f"Normalised as you asked, not to mean zero: {', '.join(moved)}.")
-    if (fit.concurvity.iloc[: len(model.terms)] > NEAR).any():
+    if normalised:
+        notes.append(f"Normalised as you asked, not to mean zero: {', '.join(normalised)}.")
+    if (concurvity.iloc[: len(smoothers)] > NEAR).any():
         notes.append(f"Concurvity above {NEAR}: read those components together, not one by one.")
-    if fit.solution.unsupported:
+    if solution.unsupported is not None:
         notes.append(
             "Off the data: the share of the averaging that falls where the pilot has no "
             f"observations. Plots are dotted where it passes {DOUBTFUL:.0%}."
         )
-    tables = {"smooth terms": smooth_table(fit), "linear terms": estimates_table(fit.coefficients)}
-    return Summary(fit.method, facts, tables, tuple(notes))
+    tables = {
+        "smooth terms": smooth_table(solution, concurvity),
+        "linear terms": estimates_table(coefficients),
+    }
+    return Summary(method, facts, tables, tuple(notes))
 
 
 def draw_components(

@@ -1,105 +1,18 @@
-"""Smooth backfitting: project a kernel smooth onto the additive functions.
+"""Smooth backfitting, the additive estimator of lecture 8."""
 
-On a grid g with quadrature weights w_g, a component's coefficients θ(g) are the local
-polynomial fit to its partial residuals. The other components enter those residuals as
-
-    s(X_i) = Σ_g w_g K_h(g, X_i) θ(g)'z(X_i - g),
-
-which for degree 0 is the lecture's integral against the two-way density.
-"""
-
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from nplearn.additive.concurvity import checked_concurvity
-from nplearn.additive.equations import Operator, identity
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.iteration import Solver, run
-from nplearn.additive.model import Model, read_model
-from nplearn.additive.solution import System
+from nplearn.additive.iteration import Solver, solve_by
+from nplearn.additive.smooth_equations import smooth_and_back
+from nplearn.additive.terms import read_terms
 from nplearn.additive.tuning import set_up
-from nplearn.core.arrays import Array, Data, all_combinations, trapezoid_weights
+from nplearn.core.arrays import Data
 from nplearn.core.cautions import check_count, check_option
 from nplearn.core.options import Degree, KernelName, Missing
-from nplearn.smoothing.kernels import KERNELS, kernel_named
-from nplearn.smoothing.smoother import Smoother
-
-MAX_GRID = 3_000
-
-
-def projection(
-    smoother: Smoother, support: Array, grid: int | None = None, boundary: bool = True
-) -> Operator:
-    """The operator from partial residuals to s: smooth onto the grid, and back."""
-    g, w = quadrature(smoother, support, grid)
-    window, mass = smoother.window, smoother.cells.mass
-    area = w @ window.weights(g, smoother.placed)[0]
-    if area.min() < 1e-6 * area.max():
-        raise ValueError(f"the grid is too coarse for {window.bandwidth}: raise grid")
-    # The boundary kernel integrates to one at every observation.
-    whole = np.prod(window.h / window.kernel.peak)
-    smoother = replace(smoother, boost=1 / (area if boundary else np.full_like(area, whole)))
-
-    terms = smoother.monomials(g, 2 * smoother.degree, rescale=False)
-    inverse = np.nan_to_num(smoother.invert(terms))  # an empty window carries no weight
-    V = np.vstack(
-        [smoother.coefficient_rows(terms, inverse, p) for p in range(len(smoother.basis))]
-    )
-    U = np.vstack([w[:, None] * terms[e] for e in smoother.basis]).T
-
-    # Recentre, so that ∫ m f = 0 after every update.
-    lift = U[:, : len(w)]
-    one = lift.sum(axis=1)
-    U = U - np.outer(one, mass @ U / (mass @ one))
-    if len(V) > len(mass):
-        U, V = U @ V, identity(len(mass))
-    points = np.column_stack(
-        [s.inverse(u) for s, u in zip(window.bandwidth.scales, g.T, strict=True)]
-    )
-    return Operator(smoother, U, V, points, lift)
-
-
-def quadrature(smoother: Smoother, support: Array, grid: int | None) -> tuple[Array, Array]:
-    """Trapezoid points and weights over a term's support, on its scales."""
-    window = smoother.window
-    low, high = window.place(support.T)
-    single, automatic = len(low) == 1, window.bandwidth.automatic
-    per_reach = 0.9 if not single else 1.5 if automatic else 1
-    needed = (
-        np.ceil(per_reach * (2 if window.kernel.power else 1) * (high - low) / window.reach) + 1
-    )
-    sizes = (
-        np.full(len(low), grid)
-        if grid
-        else np.maximum(needed, 7 if automatic else 101 if single else 21)
-    )
-    if sizes.prod() > MAX_GRID * len(low) ** 2:
-        raise ValueError(
-            f"{window.bandwidth} over this range needs a grid of {sizes.prod():,.0f} points, and "
-            f"the limit is {MAX_GRID * len(low) ** 2:,}. Use a larger "
-            "bandwidth or 'auto', or a smaller grid"
-        )
-    axes = [np.linspace(a, b, int(size)) for a, b, size in zip(low, high, sizes, strict=True)]
-    return all_combinations(axes), all_combinations(map(trapezoid_weights, axes)).prod(axis=1)
-
-
-def smooth_system(
-    model: Model, bandwidth: Any = "auto", degree: Any = "auto", variance: float | None = None
-) -> System:
-    """The default system on checked data, for the estimators that build on it."""
-    return set_up(model, projection, degree, bandwidth, KERNELS["gaussian"], variance=variance)
-
-
-def fit_smoothly(
-    model: Model, bandwidth: Any = "auto", degree: Any = "auto", variance: float | None = None
-) -> AdditiveFit:
-    """The default fit on checked data."""
-    return AdditiveFit(
-        "Smooth backfitting", smooth_system(model, bandwidth, degree, variance).solution()
-    )
+from nplearn.smoothing.kernels import kernel_named
 
 
 def smooth_backfitting(
@@ -185,10 +98,11 @@ def smooth_backfitting(
     check_option("boundary", boundary, (True, False))
     if grid is not None:
         check_count("grid", grid, 3)
-    model = read_model(X, y, linear, pairs, weights=weights, groups=groups, missing=missing)
-    concurvity = checked_concurvity(model)
-    operator = partial(projection, grid=grid, boundary=boundary)
-    system = set_up(model, operator, degree, bandwidth, kernel_named(kernel), support)
-    return AdditiveFit(
-        "Smooth backfitting", run(system, method, start, sweeps, prefer="direct"), concurvity
-    )
+    terms = read_terms(X, y, linear, pairs, weights=weights, groups=groups, missing=missing)
+    concurvity = checked_concurvity(terms)
+    # Each term gets an operator S_a, which smooths onto a grid and back to the data. The
+    # components solve s_a = S_a (y - Σ_{b≠a} s_b). Lecture 8's sweep is Equations.iterate.
+    operator = partial(smooth_and_back, grid=grid, boundary=boundary)
+    equations = set_up(terms, operator, degree, bandwidth, kernel_named(kernel), support)
+    solution = solve_by(method, equations, start, sweeps)
+    return AdditiveFit("Smooth backfitting", solution, concurvity)

@@ -1,239 +1,161 @@
-"""From solved backfitting equations to components, and their sampling weights."""
+"""The numbers behind an additive fit: its components, its coefficients and its residuals."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from nplearn.additive.equations import Equations, Operator, Sweeps
-from nplearn.additive.model import Model
-from nplearn.additive.tables import Tables
-from nplearn.additive.unbinning import Unbinned, unbin
+from nplearn.additive.equations import Equations, Sweeps
+from nplearn.additive.terms import SmoothTerm, Terms
+from nplearn.additive.unbinning import Unbinned, data_for
 from nplearn.core.arrays import Array, Function
+from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.noise import Noise
 from nplearn.core.serial import serial_errors
-from nplearn.smoothing.binning import EXACT_ROWS, bin_sample
 from nplearn.smoothing.residuals import estimate_noise
 from nplearn.smoothing.smoother import Smoother
 
-MakeOperator = Callable[[Smoother, Array], Operator]  # from a smoother and its support
-EXACT_MEAN_ROWS = 100_000  # past this, the mean over the cells is as good and far quicker
+DOUBTFUL = 0.25  # a partial mean with more of its measure than this off the data
+MOST_ROWS_TO_AVERAGE = 100_000  # past this, the mean over the bins is as good and far quicker
 
 
-class Linearisation(Protocol):
-    """A less biased twin of a fit, as weights on some vector of ``data``."""
+@dataclass(frozen=True, eq=False)
+class Component:
+    """The estimate of one smooth term."""
+
+    term: SmoothTerm
+    smoother: Smoother
+    domain: Domain
+    function: Function  # the component, up to a constant
+    mean: float  # of that function over the sample
+    unsupported: Function | None = None  # for a partial mean, its share that is off the data
+
+    @cached_property
+    def own_weight(self) -> Array:
+        """The leverage of a unit of weight in each bin."""
+        return self.smoother.own_weight()
 
     @property
-    def data(self) -> Array: ...
+    def edf(self) -> float:
+        """The trace of the smoother, less one for the constant."""
+        return float(self.own_weight @ self.smoother.bins.mass - 1)
 
-    def contrast(self, a: int, points: Array, anchor: Array, masses: Array) -> Array: ...
+    def at_the_rows(self) -> Array:
+        return self.function(self.term.sample.X) - self.mean
 
-    def coefficient_rows(self) -> Array: ...
+    def less(self, constant: float) -> Curve:
+        """The function less a constant, as a curve with no band."""
+        part = self.term.sample
+        return Curve(
+            function=partial(self._less, constant),
+            columns=part.columns,
+            domain=self.domain,
+            label=f"effect on {part.response}",
+            observed=part.X,
+            doubtful=self._is_doubtful if self.unsupported else None,
+        )
 
     @property
-    def noise(self) -> Noise: ...
+    def centred(self) -> Curve:
+        return self.less(self.mean)
 
-    def root(self, rows: Array) -> Array: ...
+    def _less(self, constant: float, points: Array) -> Array:
+        return self.function(points) - constant
+
+    def _is_doubtful(self, points: Array) -> Array:
+        assert self.unsupported
+        return self.unsupported(points) > DOUBTFUL
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
     """What an estimator hands to ``AdditiveFit``."""
 
-    model: Model
-    smoothers: list[Smoother]
-    domains: list[Domain]
-    functions: list[Function]  # the components, each up to a constant
-    means: list[float]  # of those functions over the sample
+    terms: Terms
+    components: list[Component]
     coefficients: Array
-    twin: Linearisation
+    equations: Equations | None = None  # those that it solves, if it comes from backfitting
     history: pd.DataFrame | None = None
     converged: bool = True
-    unsupported: list[Function] | None = None
-    level: float | None = None  # if set, adding it to a function gives a partial mean
-    level_row: Callable[[int], Array] | None = None  # the twin's weights for that level
+    removed_mean: float | None = None  # if set, adding it to a function gives a partial mean
 
-    def terms(self, X: Array) -> Array:
-        """The centred smooth components at the rows of X."""
-        parts = zip(self.model.terms, self.functions, self.means, strict=True)
-        return np.reshape([f(X[:, list(term)]) - mean for term, f, mean in parts], (-1, len(X))).T
+    @property
+    def smoothers(self) -> list[Smoother]:
+        return [component.smoother for component in self.components]
+
+    @cached_property
+    def unsupported(self) -> pd.Series | None:
+        """For partial means, the share of each that is off the data, on average over its range."""
+        shares = [
+            own.unsupported(np.quantile(own.term.sample.X, np.arange(0.02, 1, 0.04), axis=0)).mean()
+            for own in self.components
+            if own.unsupported
+        ]
+        return pd.Series(shares, self.terms.labels, name="unsupported") if shares else None
+
+    def effect(self, names: Sequence[str], X: Array) -> Array:
+        """What the named columns add to the mean of y, at rows X that hold only those columns."""
+        total = self.terms.centred_design(names, X) @ self.coefficients
+        for component in self.components:
+            if set(own := component.term.sample.names) <= set(names):
+                total += component.centred.evaluate(X[:, [names.index(name) for name in own]])
+        return total
 
     @cached_property
     def residuals(self) -> Array:
-        sample = self.model.sample
-        rest = sample.y - self.model.linear_terms(sample.X)[1] @ self.coefficients
-        return rest - sample.mean(rest) - self.terms(sample.X).sum(axis=1)
-
-    @cached_property
-    def own_weights(self) -> list[Array]:
-        return [smoother.own_weight() for smoother in self.smoothers]
-
-    @cached_property
-    def edf(self) -> list[float]:
-        """The trace of each smoother, less one."""
-        pairs = zip(self.smoothers, self.own_weights, strict=True)
-        return [float(own @ smoother.cells.mass - 1) for smoother, own in pairs]
+        sample = self.terms.sample
+        rest = sample.y - self.terms.design(sample.X)[1] @ self.coefficients
+        return rest - sample.mean(rest) - sum(c.at_the_rows() for c in self.components)
 
     def _with_own_term(self, j: int | None) -> Array:
         """The residuals, with any term that column j has to itself put back."""
-        if j is None or (j,) not in self.model.terms:
-            return self.residuals
-        own = self.functions[self.model.terms.index((j,))]
-        return self.residuals + own(self.model.sample.X[:, [j]])
+        own = (c.at_the_rows() for c in self.components if c.term.positions == (j,))
+        return sum(own, self.residuals)
 
     @cached_property
     def noise(self) -> Noise:
         """The errors, as the bands take them to be. Leverage is the sum of the terms' own."""
-        sample = self.model.sample
-        leverage = (1 - len(self.smoothers)) / len(sample) + (self.model.orthonormal[0] ** 2).sum(
-            axis=1
-        )
-        for smoother, own in zip(self.smoothers, self.own_weights, strict=True):
-            leverage += own[smoother.cells.index]
+        sample, Q = self.terms.sample, self.terms.orthonormal[0]
+        # Every smoother fits a constant, which must be counted only once.
+        leverage = (1 - len(self.components)) / len(sample) + (Q**2).sum(axis=1)
+        for component in self.components:
+            leverage += component.own_weight[component.smoother.bins.index]
         return estimate_noise(
             sample,
             self.residuals,
             sample.weights * leverage,
-            [(part.X, edf) for part, edf in zip(self.model.parts, self.edf, strict=True)],
-            self.model.orthonormal[0],
+            [(component.term.sample.X, component.edf) for component in self.components],
+            Q,
             serial_errors(sample, self._with_own_term),
         )
 
 
-@dataclass(frozen=True, eq=False)
-class System:
-    """Backfitting equations together with the recipe for their operators."""
-
-    tables: Tables
-    smoothers: list[Smoother]
-    supports: list[Array]
-    make_operator: MakeOperator
-
-    @cached_property
-    def equations(self) -> Equations:
-        pairs = zip(self.smoothers, self.supports, strict=True)
-        return Equations(self.tables, [self.make_operator(*pair) for pair in pairs])
-
-    @property
-    def model(self) -> Model:
-        return self.tables.model
-
-    @property
-    def is_binned(self) -> bool:
-        automatic = any(s.window.bandwidth.automatic for s in self.smoothers)
-        return automatic or len(self.model.sample) > EXACT_ROWS
-
-    @cached_property
-    def _data(self) -> Unbinned:
-        y, sums = self.tables.centred
-        if not (self.is_binned and self.smoothers):
-            return Unbinned(y, sums, np.zeros(len(self.smoothers)))
-        return unbin(self.equations, self.equations.solve(sums, any_way=True))
-
-    @property
-    def response(self) -> Array:
-        """y, centred and freed of binning noise."""
-        return self._data.response
-
-    @property
-    def sums(self) -> Array:
-        return self._data.sums
-
-    def solution(self, solved: Sweeps | None = None) -> Solution:
-        """Each component is the local fit to its partial residuals."""
-        solved = solved or self.equations.solve(self.sums)
-        smoothers = [operator.smoother for operator in self.equations.operators]
-        domains = [s.domain(*limits.T) for s, limits in zip(smoothers, self.supports, strict=True)]
-        functions, means = [], []
-        for a, (smoother, part) in enumerate(zip(smoothers, self.model.parts, strict=True)):
-            functions.append(
-                smoother.function(solved.partial_sums[self.tables.blocks[a]], domains[a])
-            )
-            if len(part) <= EXACT_MEAN_ROWS // len(part.columns) ** 4:
-                means.append(float(part.mean(functions[a](part.X))))
-            else:
-                at_nodes = smoother.cells.mass @ functions[a](smoother.cells.nodes) / len(part)
-                means.append(float(at_nodes + self._data.excess[a]))
-        history = None
-        if len(solved.changes):
-            sweeps = pd.RangeIndex(1, len(solved.changes) + 1, name="sweep")
-            history = pd.DataFrame(solved.changes, sweeps, [*self.model.labels, "linear terms"])
-            history = history if self.model.linear else history.iloc[:, :-1]
-        beta = self.model.orthonormal[1] @ solved.values[self.tables.blocks[-1]]
-        twin = Twin(self)
-        solution = Solution(
-            self.model, smoothers, domains, functions, means, beta, twin, history, solved.converged
-        )
-        twin.fit = solution
-        return solution
-
-    def less_biased(self) -> "System":
-        """The same system with each smoother's twin, always on binned data."""
-        smoothers = [smoother.less_biased() for smoother in self.smoothers]
-        if self.is_binned:
-            return replace(self, smoothers=smoothers)
-        for a, (smoother, part) in enumerate(zip(smoothers, self.model.parts, strict=True)):
-            widths = smoother.window.reach / (8 if len(part.columns) == 1 else 2)
-            smoothers[a] = replace(
-                smoother, cells=bin_sample(part, smoother.window.bandwidth.scales, widths)
-            )
-        return replace(
-            self, tables=Tables(self.model, [s.cells for s in smoothers]), smoothers=smoothers
-        )
-
-    def contrast(self, a: int, points: Array, anchor: Array, masses: Array) -> Array:
-        """Component a at the points, less its mean under a measure, as weights on the sums."""
-        smoother = self.equations.operators[a].smoother
-        return self.equations.pull_back(a, smoother.rows(points) - masses @ smoother.rows(anchor))
-
-    def coefficient_rows(self) -> Array:
-        return self.equations.pull_back(len(self.smoothers), self.model.orthonormal[1])
-
-    def after_fitting(self, V: Array) -> Array:
-        """V H, where H takes y to its fitted values less their mean, as weights on the sums."""
-        V = V - V.sum(axis=1, keepdims=True) * self.model.sample.weights / V.shape[1]
-        result = self.equations.pull_back(len(self.smoothers), V @ self.tables.Q)
-        for a, operator in enumerate(self.equations.operators):
-            cells = operator.smoother.cells
-            result += self.equations.pull_back(
-                a, cells.sums(V.T).T @ operator.smoother.rows(cells.nodes)
-            )
-        return result
+def solve(equations: Equations) -> Solution:
+    """Solve backfitting's equations in the quickest way."""
+    data = data_for(equations)
+    return solution_of(equations, data, equations.solve(data.sums))
 
 
-class Twin:
-    """The linearisation of a backfitting solution, built on first use."""
-
-    fit: Solution
-
-    def __init__(self, system: System) -> None:
-        self._original = system
-
-    @cached_property
-    def system(self) -> System:
-        return self._original.less_biased()
-
-    @cached_property
-    def _sandwich(self) -> Any:
-        return self.system.tables.sandwich(self.fit.noise)
-
-    @property
-    def data(self) -> Array:
-        return self.system.sums
-
-    def contrast(self, a: int, points: Array, anchor: Array, masses: Array) -> Array:
-        return self.system.contrast(a, points, anchor, masses)
-
-    def coefficient_rows(self) -> Array:
-        return self.system.coefficient_rows()
-
-    @property
-    def noise(self) -> Noise:
-        return self.fit.noise
-
-    def root(self, rows: Array) -> Array:
-        return self._sandwich(rows)
+def solution_of(equations: Equations, data: Unbinned, solved: Sweeps) -> Solution:
+    """Each component is the local fit to its partial residuals, less its mean."""
+    terms, blocks = equations.crossed.terms, equations.crossed.blocks
+    components = []
+    for a, term in enumerate(terms.smooth):
+        smoother, part = equations.operators[a].smoother, term.sample
+        domain = smoother.domain(*equations.supports[a].T)
+        function = smoother.function(solved.partial_sums[blocks[a]], domain)
+        if len(part) <= MOST_ROWS_TO_AVERAGE // len(part.columns) ** 4:
+            mean = part.mean(function(part.X))
+        else:
+            mean = smoother.bins.mass @ function(smoother.bins.nodes) / len(part) + data.excess[a]
+        components.append(Component(term, smoother, domain, function, float(mean)))
+    history = None
+    if len(solved.changes):
+        sweeps = pd.RangeIndex(1, len(solved.changes) + 1, name="sweep")
+        history = pd.DataFrame(solved.changes, sweeps, [*terms.labels, "linear terms"])
+        history = history if terms.linear else history.iloc[:, :-1]
+    coefficients = terms.orthonormal[1] @ solved.s[blocks[-1]]
+    return Solution(terms, components, coefficients, equations, history, solved.converged)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array = NDArray[Any]
 Data = Any  # a list, an array, a Series, or a pandas or polars frame
@@ -13,9 +14,9 @@ Function = Callable[[Array], Array]
 Seed = int | np.random.Generator
 
 BLOCK_ENTRIES = 250_000  # small enough to stay in the processor's cache
-CHUNK_ROWS = 2**16
-MAX_ENTRIES = 2_500_000_000
-SLOW_ENTRIES = 100_000_000
+CHUNK_ROWS = 2**16  # likewise, for a pass over the rows
+MAX_ENTRIES = 2_500_000_000  # more kernel weights than this would take minutes
+SLOW_ENTRIES = 100_000_000  # this many take long enough to deserve a progress bar
 
 
 def progress_bar(steps: Iterable[Any], total: int, label: str) -> Iterable[Any]:
@@ -50,6 +51,25 @@ def chunks(n: int, size: int = CHUNK_ROWS) -> list[slice]:
 def by_blocks(function: Function, points: Array, columns: int) -> Array:
     """Apply ``function``, which does ``columns`` operations a point, to all points."""
     return np.concatenate([function(points[b]) for b in blocks(len(points), columns)])
+
+
+def dense(matrix: Any) -> Array:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def central_difference(function: Callable[[Array], Any], points: Array, j: int, step: float) -> Any:
+    """The slope along column j of a function that has a value, or a row, for each point."""
+    shift = step * np.eye(points.shape[1])[j]
+    up, down = points + shift, points - shift
+    # Far from the origin rounding changes the step, so we divide by the one that was taken.
+    return ((function(up) - function(down)).T / (up - down)[:, j]).T
+
+
+def mid_ranks(values: Array, mass: Array | None = None) -> Array:
+    """The share of the sample below each value, with ties counting half."""
+    index = np.unique(values, return_inverse=True)[1]
+    tied = np.bincount(index, mass)
+    return ((tied.cumsum() - tied / 2) / tied.sum())[index]
 
 
 def trapezoid_weights(grid: Array) -> Array:

@@ -15,7 +15,7 @@ from nplearn.core.frames import as_series
 from nplearn.core.precision import as_stored, as_typed
 from nplearn.core.text import refuse_labelled_numbers, refuse_respelt_labels, refuse_text_values
 
-MAX_LEVELS = 100
+MAX_LEVELS = 100  # a column with more is more likely an identifier than a category
 NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 Kind = Literal["numbers", "dates", "durations"]
 Value = TypeVar("Value")

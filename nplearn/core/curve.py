@@ -8,25 +8,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nplearn.core.arrays import Array, Data, Function, all_combinations
-from nplearn.core.cautions import SupportWarning, warn
+from nplearn.core.arrays import Array, Data, Function, all_combinations, central_difference
+from nplearn.core.cautions import SupportWarning, check_option, warn
 from nplearn.core.columns import Column, position_of
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
 from nplearn.core.frames import has_column_names, in_one_order
 from nplearn.core.inputs import encode_points
 from nplearn.core.options import Band
+from nplearn.core.public import Public
 from nplearn.core.spread import Spread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_BAND_POINTS = 100_000
+MAX_BAND_POINTS = 100_000  # each point has a row in the root of the covariance
+STEP_OF_RANGE = 1e-5  # of the range; it balances rounding against curvature
 BAND_KNOTS = 400  # at more points than this, a band in one variable is interpolated
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Curve:
+class Curve(Public):
     """An estimated function of one or more variables.
 
     Call it with one argument for each variable, or with a DataFrame. Beyond the
@@ -49,6 +51,10 @@ class Curve:
     uncertainty: Callable[[Array], Spread] | None = None
     observed: Array | None = None  # the data's own points, for the rug
     doubtful: Function | None = None  # marks the points that lean on too few data
+
+    _internal = (
+        "function columns domain gradient uncertainty observed doubtful evaluate slopes spread axes"
+    )
 
     def __repr__(self) -> str:
         return f"<Curve {self.label!r} of {', '.join(self.names)}>"
@@ -85,10 +91,9 @@ class Curve:
         if self.gradient:
             return self.gradient(points)
         slopes = np.zeros(points.shape)
-        for j, step in enumerate(np.diag(1e-5 * (self.domain.high - self.domain.low))):
+        for j, step in enumerate(STEP_OF_RANGE * (self.domain.high - self.domain.low)):
             if not self.columns[j].levels:
-                up, down = points + step, points - step
-                slopes[:, j] = (self.function(up) - self.function(down)) / (up - down)[:, j]
+                slopes[:, j] = central_difference(self.function, points, j, step)
         return slopes
 
     def derivative(self, *x: Data, along: str | int | None = None) -> Any:
@@ -110,7 +115,7 @@ class Curve:
 
         A pointwise band holds at each point by itself, and a uniform band at all the
         points supplied together. Both allow for unequal variances. To allow for
-        smoothing bias they are centred on a less biased twin of the fit.
+        smoothing bias they are centred on the bias-corrected estimate.
         """
         points, shape = self._read(x)
         lower, upper = self.spread(points).interval(level, uniform)
@@ -188,7 +193,7 @@ class Curve:
     def to_frame(self, *x: Data, level: float | None = 0.95, uniform: bool = False) -> pd.DataFrame:
         """The curve and its band as a table, by default on a grid over its support.
 
-        The band is built on ``centre``, the less biased twin's estimate, and its
+        The band is built on ``centre``, the bias-corrected estimate, and its
         ``std_error``. ``level=None`` leaves those out.
         """
         points = self._read(x)[0] if x else all_combinations(self.axes())
@@ -213,9 +218,30 @@ class Curve:
 
         Other keywords style the line. A curve of two variables is drawn as contours.
         """
-        from nplearn.core.drawing import draw_curve
+        from nplearn.core import drawing
 
-        return draw_curve(self, ax, band, level, rug, line)
+        check_option("band", band, Band)
+        if len(self.columns) > 2:
+            raise ValueError(f"{self!r} has too many arguments to draw; slice it with at()")
+        ax = drawing.labelled_axes(ax, *[*self.names, self.label][:2])
+        if np.isnan(self.domain.low).any():
+            ax.text(0.5, 0.5, "not identified", ha="center", transform=ax.transAxes)
+        elif len(self.columns) == 2:
+            drawing.draw_surface(
+                ax, self.evaluate, self.axes(), self.label, self.observed, rug, line
+            )
+        else:
+            x = drawing.abscissae(self.axes()[0], self.columns[0], self.observed, self.domain.gaps)
+            points = x[:, None]
+            dotted = self.domain.in_gap(points) | (
+                self.doubtful(points) if self.doubtful else False
+            )
+            colour = drawing.draw_line(ax, x, self.evaluate(points), dotted, line)
+            if band and self.uncertainty:
+                limits = self.spread(points).interval(level, band == "uniform")
+                drawing.draw_band(ax, x, limits, colour, f"{100 * level:g}% {band} band")
+            drawing.finish_x_axis(ax, x, self.columns[0], self.observed, rug)
+        return ax
 
     def _read(self, x: tuple[Data, ...]) -> tuple[Array, tuple[int, ...]]:
         """The points asked for, and the shape that the answer should have."""

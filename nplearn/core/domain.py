@@ -9,7 +9,7 @@ from nplearn.core.arrays import Array, Function
 from nplearn.core.cautions import ExtrapolationWarning, IdentificationWarning, warn
 from nplearn.core.columns import Column
 
-ROUNDING = 0.01  # a point within this share of the range of an edge does not warn
+EDGE_SLACK = 0.01  # a point within this share of the range of an edge does not warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Domain:
 
     def beyond(self, points: Array) -> Array:
         """Which coordinates of which points lie outside the box."""
-        slack = np.maximum(self.margin, ROUNDING * (self.high - self.low))
+        slack = np.maximum(self.margin, EDGE_SLACK * (self.high - self.low))
         return ~((points >= self.low - slack) & (points <= self.high + slack))
 
     def in_gap(self, points: Array) -> Array:

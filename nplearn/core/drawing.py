@@ -6,10 +6,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from nplearn.core.arrays import Array, all_combinations
-from nplearn.core.cautions import check_option
-from nplearn.core.curve import Curve
-from nplearn.core.options import Band
+from nplearn.core.arrays import Array, Function, all_combinations
+from nplearn.core.columns import Column
 
 MAX_MARKS = 3_000  # more points than this only blacken a figure
 DATA_GREY = "0.6"
@@ -46,55 +44,44 @@ def draw_points(ax: Axes, x: Array, y: Array) -> None:
     ax.scatter(thinned(x), thinned(y), s=8, color=DATA_GREY, alpha=0.5, linewidths=0, zorder=0)
 
 
-def draw_curve(
-    curve: Curve, ax: Axes | None, band: Band, level: float, rug: bool, line: dict[str, Any]
-) -> Axes:
-    """The work of ``Curve.plot``."""
-    check_option("band", band, Band)
-    if len(curve.columns) > 2:
-        raise ValueError(f"{curve!r} has too many arguments to draw; slice it with at()")
+def labelled_axes(ax: Axes | None, across: str, up: str) -> Axes:
+    """The user's axes, or new ones, with these labels."""
     ax = ax or panels(1)[0]
-    ax.set_xlabel(as_text(curve.names[0]))
-    ax.set_ylabel(as_text(curve.label if len(curve.columns) == 1 else curve.names[1]))
-    if np.isnan(curve.domain.low).any():
-        ax.text(0.5, 0.5, "not identified", ha="center", transform=ax.transAxes)
-    elif len(curve.columns) == 2:
-        _draw_surface(curve, ax, rug, line)
-    else:
-        _draw_line(curve, ax, band, level, rug, line)
+    ax.set(xlabel=as_text(across), ylabel=as_text(up))
     return ax
 
 
-def _draw_line(
-    curve: Curve, ax: Axes, band: Band, level: float, rug: bool, line: dict[str, Any]
-) -> None:
-    x = curve.axes()[0]
-    if curve.observed is not None and not curve.columns[0].levels:
-        # Quantiles keep the bulk of a skewed variable well resolved.
-        quantiles = np.quantile(thinned(curve.observed), np.linspace(0, 1, 60))
-        x = np.union1d(x, np.clip(np.r_[quantiles, curve.domain.gaps.ravel()], x[0], x[-1]))
-    points = x[:, None]
-    values = curve.evaluate(points)
-    weak = curve.domain.in_gap(points)
-    if curve.doubtful:
-        weak |= curve.doubtful(points)
-    (drawn,) = ax.plot(x, np.where(weak, np.nan, values), **line)
-    colour = drawn.get_color()
-    if weak.any():
-        ax.plot(x, values, color=colour, linestyle=":", linewidth=1)
-    if band and curve.uncertainty:
-        lower, upper = curve.spread(points).interval(level, band == "uniform")
-        label = f"{100 * level:g}% {band} band"
-        ax.fill_between(x, lower, upper, color=colour, alpha=0.2, linewidth=0, label=label)
-        ax.legend(fontsize="small", frameon=False)
-    if rug and curve.observed is not None:
-        marks = thinned(curve.observed[:, 0])
+def abscissae(grid: Array, column: Column, observed: Array | None, gaps: Array) -> Array:
+    """The grid, with quantiles that keep the bulk of a skewed variable well resolved."""
+    if observed is None or column.levels:
+        return grid
+    quantiles = np.quantile(thinned(observed), np.linspace(0, 1, 60))
+    return np.union1d(grid, np.clip(np.r_[quantiles, gaps.ravel()], grid[0], grid[-1]))
+
+
+def draw_line(ax: Axes, x: Array, values: Array, dotted: Array, style: dict[str, Any]) -> Any:
+    """Draw a curve that is dotted at some of its points, and return its colour."""
+    (drawn,) = ax.plot(x, np.where(dotted, np.nan, values), **style)
+    if dotted.any():
+        ax.plot(x, values, color=drawn.get_color(), linestyle=":", linewidth=1)
+    return drawn.get_color()
+
+
+def draw_band(ax: Axes, x: Array, limits: tuple[Array, Array], colour: Any, label: str) -> None:
+    ax.fill_between(x, *limits, color=colour, alpha=0.2, linewidth=0, label=label)
+    ax.legend(fontsize="small", frameon=False)
+
+
+def finish_x_axis(ax: Axes, x: Array, column: Column, observed: Array | None, rug: bool) -> None:
+    """Add any rug, keep the bulk of the data in view, and show dates as dates."""
+    if rug and observed is not None:
+        marks = thinned(observed[:, 0])
         marks = marks[(marks >= x[0]) & (marks <= x[-1])]
         ax.vlines(marks, 0, 0.03, "0.3", lw=0.6, alpha=0.4, transform=ax.get_xaxis_transform())
-    if curve.observed is not None:
-        _leave_out_strays(ax, curve.observed[:, 0])
-    if curve.columns[0].is_date:
-        ax.xaxis_date(curve.columns[0].zone)
+    if observed is not None:
+        _leave_out_strays(ax, observed[:, 0])
+    if column.is_date:
+        ax.xaxis_date(column.zone)
         ax.tick_params(axis="x", labelrotation=30)
 
 
@@ -107,14 +94,22 @@ def _leave_out_strays(ax: Axes, x: Array) -> None:
         ax.set_xlabel(f"{ax.get_xlabel()} ({len(x) - len(near)} far off the axis)")
 
 
-def _draw_surface(curve: Curve, ax: Axes, rug: bool, style: dict[str, Any]) -> None:
-    first, second = curve.axes()
-    values = curve.evaluate(all_combinations([first, second])).reshape(len(first), -1)
+def draw_surface(
+    ax: Axes,
+    function: Function,
+    axes: list[Array],
+    label: str,
+    observed: Array | None,
+    rug: bool,
+    style: dict[str, Any],
+) -> None:
+    """Filled contours of a function of two variables."""
+    values = function(all_combinations(axes)).reshape(len(axes[0]), -1)
     # Corners far from the data must not take up the colour scale.
-    seen = values if curve.observed is None else curve.evaluate(thinned(curve.observed))
+    seen = values if observed is None else function(thinned(observed))
     levels = plt.MaxNLocator(12).tick_values(np.nanmin(seen), np.nanmax(seen))
-    filled = ax.contourf(first, second, values.T, **{"levels": levels, "extend": "both", **style})
-    ax.figure.colorbar(filled, ax=ax, label=as_text(curve.label))
-    if rug and curve.observed is not None:
-        x, z = thinned(curve.observed).T
+    filled = ax.contourf(*axes, values.T, **{"levels": levels, "extend": "both", **style})
+    ax.figure.colorbar(filled, ax=ax, label=as_text(label))
+    if rug and observed is not None:
+        x, z = thinned(observed).T
         ax.scatter(x, z, s=2, color="black", alpha=0.3, linewidths=0)

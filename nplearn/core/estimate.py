@@ -9,15 +9,16 @@ import pandas as pd
 
 from nplearn.core.arrays import Array
 from nplearn.core.cautions import IdentificationWarning, warn
+from nplearn.core.public import Public
 from nplearn.core.spread import Spread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate(np.lib.mixins.NDArrayOperatorsMixin):
+class Estimate(Public, np.lib.mixins.NDArrayOperatorsMixin, float):  # type: ignore[misc]
     """An estimated number, with its standard error computed on first use.
 
-    In arithmetic and formatting it behaves as its ``value``. If the data do not
-    identify it, the value is NaN and ``reason`` says why.
+    It is a float, equal to its ``value``. If the data do not identify it, the value is NaN and
+    ``reason`` says why.
     """
 
     value: float
@@ -25,13 +26,21 @@ class Estimate(np.lib.mixins.NDArrayOperatorsMixin):
     uncertainty: Callable[[], Spread]
     reason: str | None = None
 
+    _internal = "uncertainty announced"
+
+    def __new__(cls, value: float, *fields: Any, **named: Any) -> "Estimate":
+        return float.__new__(cls, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Estimate, (self.value, self.label, self.uncertainty, self.reason)
+
     @property
     def std_error(self) -> float:
         """The standard error."""
         return np.nan if self.reason else float(self.uncertainty().std_error[0])
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        """A confidence interval, centred on a less biased twin of the fit."""
+        """A confidence interval, centred on the bias-corrected estimate."""
         if self.reason:
             return np.nan, np.nan
         lower, upper = self.uncertainty().interval(level)
@@ -43,24 +52,18 @@ class Estimate(np.lib.mixins.NDArrayOperatorsMixin):
             warn(f"{self.label} is NaN: {self.reason}", IdentificationWarning)
         return self
 
-    def __float__(self) -> float:
-        return float(self.value)
-
     def __format__(self, specification: str) -> str:
         return format(self.value, specification)
 
-    def __round__(self, digits: int | None = None) -> float:
-        return round(float(self.value), digits)
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        return np.array(self.value, dtype=dtype)
-
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kw: Any) -> Any:
+        # Arithmetic then gives numpy's floats, which have methods such as round.
         plain = [x.value if isinstance(x, Estimate) else x for x in inputs]
         return getattr(ufunc, method)(*plain, **kw)
 
     def __repr__(self) -> str:
         return f"{self.label} = {self.value:.4g}" + (f" ({self.reason})" if self.reason else "")
+
+    __str__ = __repr__
 
 
 def estimates_table(estimates: Mapping[str, Estimate], level: float = 0.95) -> pd.DataFrame:

@@ -1,12 +1,23 @@
 """Weighted least squares on columns that may be collinear."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from nplearn.core.arrays import Array
+from nplearn.core.influence import Linear
 
 COLLINEAR = 1e-8  # a combination of unit columns with less variance than this is dropped
+
+
+def collinear(names: list[str], gram: Array) -> list[str]:
+    """The columns that take part in an exact linear relation, given their cross products."""
+    size = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
+    values, vectors = np.linalg.eigh(gram / size / size[:, None])
+    if not len(values) or values[0] > 1e-12:
+        return []
+    return [names[j] for j in np.flatnonzero(np.abs(vectors[:, 0]) > 1e-4)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +46,17 @@ class Span:
         """The span with more columns."""
         return Span(np.hstack([self.Q, self.beyond(*blocks)]), self.weights)
 
-    def residuals(self, values: Array) -> Array:
+    def residuals(self, values: Linear) -> Linear:
         """What the regression on the span leaves of a vector, or of each column of a matrix."""
-        centred = values - self.weights @ values / len(values)
+        centred = values - self.weights @ values / len(self.weights)
         return centred - self.Q @ (self.Q.T @ (self.weights * centred.T).T)
 
-    def coefficients(self, columns: Array, y: Array) -> Array:
+    @property
+    def leverage(self) -> Array:
+        """The weight of each row in its own fitted value."""
+        return self.weights * (1 / len(self.Q) + np.einsum("ik,ik->i", self.Q, self.Q))
+
+    def coefficients(self, columns: Array, y: Linear) -> Linear:
         """Those of ``columns`` in the regression of y on them and the span.
 
         By the Frisch-Waugh-Lovell theorem, we may regress y on what the span leaves of them.
@@ -51,7 +67,7 @@ class Span:
         inverse = np.linalg.pinv(weighted @ left, rcond=COLLINEAR / 100, hermitian=True)
         return inverse @ (weighted @ self.residuals(y)) / size
 
-    def iv_slope(self, x: Array, y: Array, instrument: Array) -> float:
+    def iv_slope(self, x: Array, y: Linear, instrument: Array) -> Any:
         """The instrumental variables slope of y on x, holding the span fixed."""
         left = self.weights * self.residuals(instrument)
-        return float(left @ (y - y.mean()) / (left @ (x - x.mean())))
+        return left @ (y - y.mean()) / (left @ (x - x.mean()))

@@ -4,8 +4,7 @@ import numpy as np
 
 from nplearn.core.arrays import Array
 
-FEWEST_ROWS = 10
-LEAST_SHARE = 0.01
+FEWEST_ROWS, LEAST_SHARE = 10, 0.01  # a smaller pile hardly moves any estimate
 
 
 def point_masses(values: Array) -> list[float]:

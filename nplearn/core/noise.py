@@ -1,6 +1,6 @@
 """The covariance of weighted sums of the errors: independent, clustered or serially correlated.
 
-Every band is built from one. A matrix D has a column for each sum and a row for each observation.
+A matrix D has a column for each sum and a row for each observation.
 """
 
 from collections.abc import Iterator
@@ -11,38 +11,31 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nplearn.core.arrays import Array, Function, chunks
+from nplearn.core.arrays import Array, Function, chunks, dense
+from nplearn.core.influence import Errors, Influence
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
 from nplearn.core.serial import SerialErrors, period_means
 from nplearn.core.spread import (
-    Spread,
     cluster_scores,
     degrees_of_freedom,
+    error_proxies,
     largest_clusters,
     matrix_root,
 )
 
-SMALL_LEVERAGE = 0.1
-STRETCH = 20_000  # periods
+SMALL_LEVERAGE = 0.1  # below this a first-order correction is right to 1%
+STRETCH = 20_000  # periods filtered at once, which bounds the memory
 
 
-def dense(matrix: Any) -> Array:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
+def sandwich(filling: Any, large: Any, weights: Array) -> Array:
+    """A root of the covariance of some weighted sums of sums.
 
-
-@dataclass(frozen=True, eq=False)
-class Sandwich:
-    """From rows of weights on some sums to a root of their covariance."""
-
-    filling: Any  # the covariance of the sums, but for the large clusters
-    large: Any = None  # a row of sums for each large cluster
-
-    def __call__(self, rows: Array) -> Array:
-        root = matrix_root(np.nan_to_num(rows @ (self.filling @ rows.T)))
-        if self.large is not None:
-            root = np.hstack([rows @ self.large.T, root])
-        return np.where(np.isnan(rows).any(axis=1, keepdims=True), np.nan, root)
+    ``large`` has a row of sums for each large cluster, or is None. ``filling`` is the covariance
+    of the sums over all the other rows.
+    """
+    root = matrix_root(weights @ (filling @ weights.T))
+    return root if large is None else np.hstack([weights @ large.T, root])
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +70,24 @@ class Noise:
         scores = self.scores(D)
         return dense(scores.T @ scores)
 
-    def sandwich(self, D: Any) -> Function:
+    def _root(self, D: Any) -> Function:
         scores = self.scores(D)
         if not self.large.size:
-            return Sandwich(scores.T @ scores)
+            return partial(sandwich, scores.T @ scores, None)
         small = scores[np.setdiff1d(np.arange(scores.shape[0]), self.large)]
-        return Sandwich(small.T @ small, scores[self.large])
+        return partial(sandwich, small.T @ small, scores[self.large])
 
-    def spread(self, centre: Array, root: Array, edf: float | None = None) -> Spread:
-        """The spread of some estimates, given the root that a sandwich made for them."""
-        return Spread(centre, root, self.df(edf), len(self.large))
+    def influence(self, D: Any) -> Influence:
+        """That of the weighted sums of the errors, D' diag(w) ε."""
+        return Influence(D.shape[1], Errors(self._root(D), self.df, len(self.large)))
+
+    def influence_in(self, bins: Any) -> Influence:
+        """The same for the sums in some bins, which have an ``indicator`` matrix D."""
+        if not self.is_independent:
+            return self.influence(bins.indicator())
+        # The bins can give D' diag(v) D without forming D, which is as large as the data.
+        filling = bins.gram((self.sample.weights * self.errors) ** 2)
+        return Influence(filling.shape[0], Errors(partial(sandwich, filling, None), self.df, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,12 +150,18 @@ class SerialNoise(Noise):
         rows = sparse.eye_array(D.shape[1]) if rows is None else rows
         return np.sum([part.T @ part for part in self._scores_in_parts(D, rows)], axis=0)
 
-    def _root(self, D: Any, rows: Array) -> Array:
-        covariance = self.covariance(D, np.nan_to_num(rows))
-        return np.where(np.isnan(rows).any(axis=1, keepdims=True), np.nan, matrix_root(covariance))
+    def _root_of_sums(self, D: Any, weights: Array) -> Array:
+        return matrix_root(self.covariance(D, weights))
 
-    def sandwich(self, D: Any) -> Function:
-        return partial(self._root, D)
+    def _root(self, D: Any) -> Function:
+        return partial(self._root_of_sums, D)
+
+
+def errors_behind(sample: Sample, residuals: Array, span: Span) -> Array:
+    """Estimates of the errors, from the residuals of a regression on the span."""
+    if sample.groups is None:
+        return error_proxies(sample, residuals, span.leverage)
+    return left_out_residuals(sample, residuals, span)
 
 
 def left_out_residuals(sample: Sample, residuals: Array, span: Span) -> Array:

@@ -14,7 +14,7 @@ from nplearn.core.columns import cluster_numbers
 from nplearn.core.frames import align, one_column
 from nplearn.core.parallel import repeat
 
-MAX_FAILED_SHARE = 0.1
+MAX_FAILED_SHARE = 0.1  # with more failures, the draws that are left no longer represent the rest
 
 Scheme = Literal["pairs", "wild", "block"]
 

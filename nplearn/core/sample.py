@@ -14,7 +14,7 @@ from nplearn.core.frames import align, one_column
 from nplearn.core.inputs import complete_rows, refuse_repeats
 from nplearn.core.options import Missing
 
-MIN_GROUPS = 5
+MIN_GROUPS = 5  # fewer clusters say almost nothing about a variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +59,8 @@ class Sample:
             facts["clusters"] = int(self.groups.max()) + 1
         return facts
 
-    def mean(self, values: Array) -> Any:
-        """The weighted mean over the rows."""
+    def mean(self, values: Any) -> Any:
+        """The weighted mean over the rows, of values or of their influence."""
         return self.weights @ values / len(self) if self.is_weighted else values.mean(axis=0)
 
     def mean_square(self, values: Array) -> float:

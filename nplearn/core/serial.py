@@ -17,10 +17,8 @@ from nplearn.core.arrays import Array, all_combinations
 from nplearn.core.clocks import Clock, clocks
 from nplearn.core.sample import Sample
 
-EVIDENCE = (
-    2.0  # a one-sided test at about 2%, after which the process must still earn its parameters
-)
-FREQUENCY_BINS = 150
+EVIDENCE = 2.0  # a one-sided test at about 2%; the process must then still earn its parameters
+FREQUENCY_BINS = 150  # a spectrum is smooth, so nearby frequencies can be pooled
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,15 +8,15 @@ from scipy import sparse, special
 from nplearn.core.arrays import Array
 from nplearn.core.sample import Sample
 
-SIMULATIONS = 10_000
-FEW_CLUSTERS = 100
+SIMULATIONS = 10_000  # these give the critical value of a uniform band to about 0.5%
+FEW_CLUSTERS = 100  # up to here, a single cluster can supply much of a variance
 
 
 @dataclass(frozen=True, eq=False)
 class Spread:
     """Estimates with little bias, and their covariance ``root @ root.T``.
 
-    ``centre`` comes from a less biased twin of the fit, so it need not be the
+    ``centre`` is the bias-corrected estimate, so it need not be the
     point estimate. ``df`` is the most that the t distribution of the quantiles may have.
     Each of the first ``clusters`` columns of the root is one cluster's effect.
     """
@@ -115,7 +115,7 @@ def degrees_of_freedom(sample: Sample, edf: float | None = None) -> float:
     """One less than the number of independent units; fewer for a curve of ``edf`` parameters.
 
     A curve's variance at a point is estimated from the observations near it, and its
-    less biased twin has a little under twice as many parameters to share them among.
+    bias correction has a little under twice as many parameters to share them among.
     """
     units = len(sample) - 1 if sample.groups is None else sample.groups.max()
     local = 0 if edf is None else 1.8 * max(edf, 3) / len(sample)

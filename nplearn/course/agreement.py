@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nplearn.smoothing.binning import EXACT_ROWS
+from nplearn.smoothing.plan import EXACT_ROWS
 
 # Binning moves the lectures' estimates by up to 1% of their size. A slip moves them by more.
 CLOSE = 0.03

@@ -10,6 +10,7 @@ import pandas as pd
 from nplearn.core.arrays import Array
 from nplearn.core.columns import Column, position_of
 from nplearn.core.options import DiscreteKernel
+from nplearn.core.public import Public
 from nplearn.smoothing.kernels import largest_discrete_bandwidth
 from nplearn.smoothing.scales import ORIGINAL, Scale
 
@@ -20,7 +21,7 @@ MEANING = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bandwidth(np.lib.mixins.NDArrayOperatorsMixin):
+class Bandwidth(Public, np.lib.mixins.NDArrayOperatorsMixin):
     """One bandwidth for each smoothed column; it behaves as an array.
 
     An automatic choice also remembers the scale and the degree chosen with it.
@@ -39,6 +40,8 @@ class Bandwidth(np.lib.mixins.NDArrayOperatorsMixin):
     scales: tuple[Scale, ...]
     degrees: tuple[int, ...] | None = None  # known only after an automatic choice
     at_limits: tuple[tuple[str, str], ...] = ()  # (name, "lower" or "upper") if a search ended so
+
+    _internal = "at_limits notes"
 
     def __post_init__(self) -> None:
         self.values.setflags(write=False)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nplearn.core.arrays import Array, Data, by_blocks
+from nplearn.core.arrays import Array, Data, by_blocks, mid_ranks
 from nplearn.core.cautions import check_between, check_count
 from nplearn.core.curve import Curve
 from nplearn.core.noise import Noise
@@ -25,12 +25,13 @@ from nplearn.smoothing.distribution import (
     ConditionalDistribution,
     decile_indicators,
     fit_distribution,
-    mid_ranks,
 )
 from nplearn.smoothing.kernels import Kernel, kernel_named
 from nplearn.smoothing.local_fit import LocalFit
+from nplearn.smoothing.plan import AUTOMATIC
 from nplearn.smoothing.regression import check_column_count, choose_window
 from nplearn.smoothing.scales import ORIGINAL, Scale, even_scale
+from nplearn.smoothing.smoother import Smoother
 
 LARGEST_ATOM = 0.05  # a y with more of its rows than this on one value counts as discrete
 
@@ -60,21 +61,23 @@ class _Shifted(ConditionalDistribution):
         that point. So it cancels, provided that our window is no wider than the regression's.
         """
         sample, thresholds = self.sample, self._thresholds(y, points)
-        twins = [smoother.less_biased() for smoother in (self.smoother, self.regression.smoother)]
-        smoother = min(twins, key=lambda twin: twin.window.h.prod())
-        # Rows in one cell that lie between the same thresholds act alike, and are pooled.
+        corrected = [
+            smoother.less_biased() for smoother in (self.smoother, self.regression.smoother)
+        ]
+        smoother = min(corrected, key=lambda rival: rival.window.h.prod())
+        # Rows in one bin that lie between the same thresholds act alike, and are pooled.
         between = np.sort(thresholds).searchsorted(sample.y)
         between = (mid_ranks(sample.y) * Y_BINS).astype(int) if self.smoothing else between
-        code = smoother.cells.index.astype(np.intp) * (between.max() + 1) + between
+        code = smoother.bins.index.astype(np.intp) * (between.max() + 1) + between
         _, members, pool = np.unique(code, return_index=True, return_inverse=True)
         D = sparse.csr_array((np.ones(len(pool)), (np.arange(len(pool)), pool)))
-        rows = smoother.rows(points)[:, smoother.cells.index[members]]
+        rows = smoother.rows(points)[:, smoother.bins.index[members]]
         below = self._below(thresholds, 1.0, members)
         noise = Noise(sample, np.ones(len(sample)))
-        root = noise.sandwich(D)(rows * (below - self._values(y, points)[:, None]))
+        influence = (rows * (below - self._values(y, points)[:, None])) @ noise.influence(D)
+        spread = influence.spread((rows * below) @ (sample.weights @ D), self.regression.edf)
         # Where every row is on one side, one more on the other side must stay possible.
-        root = np.column_stack([root, np.abs(rows).max(axis=1) / 2])
-        return noise.spread((rows * below) @ (sample.weights @ D), root, self.regression.edf)
+        return replace(spread, root=np.column_stack([spread.root, np.abs(rows).max(axis=1) / 2]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,7 +107,8 @@ def _regression(sample: Sample, kernel: Kernel) -> LocalFit | None:
     if not y.any():
         return None
     degree = 2 if sum(not column.levels for column in sample.columns) <= 3 else 1
-    fit = LocalFit.of(sample, choose_window(sample, y, degree, kernel), degree, per_reach=3)
+    window = choose_window(sample, y, degree, kernel)
+    fit = LocalFit(sample, Smoother.on(sample, window, degree, AUTOMATIC, per_bandwidth=3))
     explained = 1 - sample.mean_square(fit.residuals) / sample.mean_square(y)
     return fit if explained > 0.05 + 2 * fit.edf / len(sample) else None
 
@@ -112,13 +116,11 @@ def _regression(sample: Sample, kernel: Kernel) -> LocalFit | None:
 def _left_out_error(distribution: ConditionalDistribution) -> float:
     """The cross-validated squared error of its probabilities at the deciles of y."""
     sample, smoother = distribution.sample, distribution.smoother
-    below, cells = decile_indicators(sample.y), smoother.cells
-    sums = cells.sums(sample.weights[:, None] * below)
-    fitted = by_blocks(lambda nodes: smoother.rows(nodes) @ sums, cells.nodes, len(cells))
-    leverage = (sample.weights * smoother.own_weight()[cells.index]).clip(0, 0.5)
-    return float(
-        sample.mean(((below - fitted[cells.index]) ** 2).sum(axis=1) / (1 - leverage) ** 2)
-    )
+    below, bins = decile_indicators(sample.y), smoother.bins
+    sums = bins.sums(sample.weights[:, None] * below)
+    fitted = by_blocks(lambda nodes: smoother.rows(nodes) @ sums, bins.nodes, len(bins))
+    leverage = (sample.weights * smoother.own_weight()[bins.index]).clip(0, 0.5)
+    return float(sample.mean(((below - fitted[bins.index]) ** 2).sum(axis=1) / (1 - leverage) ** 2))
 
 
 def conditional_cdf(

@@ -16,19 +16,13 @@ from nplearn.core.options import KernelName, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
 from nplearn.smoothing.bandwidth import Bandwidth, is_automatic, read_bandwidth
-from nplearn.smoothing.binning import (
-    EXACT_ROWS,
-    Cells,
-    coarse_cells,
-    even_scales,
-    fine_cells,
-    single_cells,
-)
-from nplearn.smoothing.cross_validation import minimise
 from nplearn.smoothing.edges import Edges, find_edges
+from nplearn.smoothing.fast.bins import Bins, coarse_bins, even_scales, fine_bins, single_bins
 from nplearn.smoothing.kernels import Kernel, kernel_named
-from nplearn.smoothing.rules import density_plug_in, rule_of_thumb, tied_spacing
+from nplearn.smoothing.plan import Plan
 from nplearn.smoothing.support import read_support
+from nplearn.smoothing.tuning.cross_validation import minimise
+from nplearn.smoothing.tuning.rules import density_plug_in, rule_of_thumb, tied_spacing
 from nplearn.smoothing.window import Window
 
 
@@ -39,23 +33,23 @@ class Density(Curve):
     bandwidth: Bandwidth = field(kw_only=True)
 
 
-def density_at(window: Window, cells: Cells, points: Array) -> Array:
+def density_at(window: Window, bins: Bins, points: Array) -> Array:
     """The mean of K_h(x - X_i) at each point."""
-    shares = cells.mass / cells.mass.sum()
-    return by_blocks(lambda x: window.density(x, cells.nodes) @ shares, points, len(cells))
+    shares = bins.mass / bins.mass.sum()
+    return by_blocks(lambda x: window.density(x, bins.nodes) @ shares, points, len(bins))
 
 
 @dataclass(frozen=True, eq=False)
 class _Kernels:
-    """Each cell's kernel at some points, allowing for a support or for sharp edges."""
+    """Each bin's kernel at some points, allowing for a support or for sharp edges."""
 
     window: Window
-    cells: Cells
+    bins: Bins
     box: Array | None  # if set, each kernel is scaled to have its whole mass in the box
     edges: dict[int, Edges]  # by column
 
     def __call__(self, points: Array) -> Array:
-        window, nodes = self.window, self.cells.nodes
+        window, nodes = self.window, self.bins.nodes
         K = window.density(points, nodes)
         for j, edges in self.edges.items():
             K *= edges.factor(window.kernel, window.h[j], points[:, j], nodes[:, j])
@@ -67,32 +61,32 @@ class _Kernels:
 
 
 def _values(kernels: _Kernels, points: Array) -> Array:
-    shares = kernels.cells.mass / kernels.cells.mass.sum()
+    shares = kernels.bins.mass / kernels.bins.mass.sum()
     # A kernel that is corrected for an edge has a negative tail.
     return np.maximum(by_blocks(lambda x: kernels(x) @ shares, points, len(shares)), 0)
 
 
 def _spread(sample: Sample, kernels: _Kernels, points: Array) -> Spread:
     # The bias grows as h², so twice the estimate at h less that at √2 h has none.
-    window, cells, n = kernels.window, kernels.cells, len(sample)
+    window, bins, n = kernels.window, kernels.bins, len(sample)
     wider = window.h.copy()
     wider[window.continuous] *= np.sqrt(2)
     K = 2 * kernels(points) - replace(kernels, window=window.with_h(wider))(points)
-    centre, errors = K @ cells.mass / n, np.ones(n)
+    centre, errors = K @ bins.mass / n, np.ones(n)
     if sample.groups is not None:
         # The jackknife: without a cluster, the others' shares grow.
         shares = np.bincount(sample.groups, sample.weights) / n
         errors = ((1 - 1 / len(shares)) / (1 - shares))[sample.groups]
-    noise = Noise(sample, errors / n)
-    return noise.spread(centre, cells.sandwich(noise)(K - centre[:, None]))
+    counts = Noise(sample, errors / n).influence_in(bins)
+    return ((K - centre[:, None]) @ counts).spread(centre)
 
 
-def _negative_log_likelihood(cells: Cells, window: Window) -> float:
-    K = window.density(cells.nodes, cells.nodes)
-    own = K.diagonal() * np.minimum(cells.mass, 1)
+def _negative_log_likelihood(bins: Bins, window: Window) -> float:
+    K = window.density(bins.nodes, bins.nodes)
+    own = K.diagonal() * np.minimum(bins.mass, 1)
     K[np.diag_indices_from(K)] = 0
-    others = K @ cells.mass + own * np.maximum(cells.mass - 1, 0)
-    return float(-cells.mass @ np.log(np.maximum(others, 1e-300)))
+    others = K @ bins.mass + own * np.maximum(bins.mass - 1, 0)
+    return float(-bins.mass @ np.log(np.maximum(others, 1e-300)))
 
 
 def _off_the_masses(sample: Sample) -> Sample:
@@ -113,7 +107,7 @@ def _off_the_masses(sample: Sample) -> Sample:
     return sample.take(kept) if varies and not kept.all() else sample
 
 
-def _choose_window(sample: Sample, method: str, K: Kernel) -> Window:
+def _choose_window(sample: Sample, method: str, K: Kernel, plan: Plan) -> Window:
     check_option("bandwidth", method, ("auto", "plugin", "rule", "cv"))
     columns = sample.columns
     single = len(columns) == 1 and not columns[0].levels
@@ -124,16 +118,14 @@ def _choose_window(sample: Sample, method: str, K: Kernel) -> Window:
     window = Window(columns, read_bandwidth(h, columns), K)
     if method != "cv":
         return window
-    # A row that is left out is still predicted by its twins, so with ties the likelihood grows
+    # A row that is left out is still predicted by its copies, so with ties the likelihood grows
     # without bound as the bandwidth shrinks. The search then stops at the formula's bandwidth.
     spacing = tied_spacing(sample)
     sound = K.stretch * density_plug_in(sample) if single and spacing.any() else window.h
     floor = np.where(spacing > 0, np.maximum(sound, 0.6 * K.stretch * spacing), 0)
-    if len(sample) <= EXACT_ROWS:
-        cells = single_cells(sample)
-    else:
-        cells = coarse_cells(sample, even_scales(sample), 400 // len(columns))
-    return minimise(partial(_negative_log_likelihood, cells), window, floor)
+    count = 400 // len(columns)
+    bins = coarse_bins(sample, even_scales(sample), count) if plan.binned else single_bins(sample)
+    return minimise(partial(_negative_log_likelihood, bins), window, floor)
 
 
 def kde(
@@ -181,16 +173,17 @@ def kde(
         {"X": X}, None, weights=weights, groups=groups, missing=missing, least=2, two_valued=False
     )
     K, columns = kernel_named(kernel), sample.columns
-    automatic = is_automatic(bandwidth)
+    # A density needs no ridge, so even an automatic one is binned only in a large sample.
+    automatic, plan = is_automatic(bandwidth), Plan.formula(len(sample))
     method = bandwidth if isinstance(bandwidth, str) else None
     if method:
-        window = _choose_window(_off_the_masses(sample), method, K)
+        window = _choose_window(_off_the_masses(sample), method, K, plan)
     else:
         window = Window(columns, read_bandwidth(bandwidth, columns), K)
     # An automatic bandwidth says so, so that passing it back gives the same estimate.
     degrees = (1,) * len(columns) if automatic else None
     chosen = replace(window.bandwidth, degrees=degrees)
-    cells = fine_cells(sample, replace(window, bandwidth=replace(chosen, degrees=None)))
+    bins = fine_bins(sample, window, plan)
 
     low, high = sample.limits.T.copy()
     if support is not None:
@@ -198,13 +191,13 @@ def kde(
         low[window.continuous], high[window.continuous] = limits.T
     edges = {}
     for j in window.continuous if automatic else ():
-        found = find_edges(sample.X[:, j], window.reach[j])
+        found = find_edges(sample.X[:, j], window.gaussian_h[j])
         if support is not None:
-            found = Edges.within(low[j], high[j], found, window.reach[j])
+            found = Edges.within(low[j], high[j], found, window.gaussian_h[j])
         if found:
             edges[j] = found
     box = np.column_stack([low, high]) if support is not None and not automatic else None
-    kernels = _Kernels(window, cells, box, edges)
+    kernels = _Kernels(window, bins, box, edges)
     return Density(
         function=partial(_values, kernels),
         columns=columns,

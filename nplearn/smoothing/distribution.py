@@ -9,38 +9,34 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from nplearn.core.arrays import Array, Data, Function, by_blocks
+from nplearn.core.arrays import Array, Data, Function, by_blocks, mid_ranks
 from nplearn.core.cautions import SupportWarning, check_between, check_option, warn
 from nplearn.core.curve import Curve
 from nplearn.core.frames import in_one_order
 from nplearn.core.inputs import encode_points
 from nplearn.core.precision import at_the_precision_of
+from nplearn.core.public import Public
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth, read_bandwidth
-from nplearn.smoothing.binning import EXACT_ROWS, fine_cells
-from nplearn.smoothing.kernels import KERNELS, Kernel
+from nplearn.smoothing.kernels import GAUSSIAN, Kernel
 from nplearn.smoothing.local_fit import LocalFit
+from nplearn.smoothing.plan import Plan
 from nplearn.smoothing.regression import choose_window
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
-Y_BINS = 200
-
-
-def mid_ranks(values: Array, mass: Array | None = None) -> Array:
-    """The share of the sample below each value, with ties counting half."""
-    index = np.unique(values, return_inverse=True)[1]
-    tied = np.bincount(index, mass)
-    return ((tied.cumsum() - tied / 2) / tied.sum())[index]
+Y_BINS = 200  # a binned rank is then right to about half a percent
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConditionalDistribution:
+class ConditionalDistribution(Public):
     """F(y | x), as :func:`conditional_cdf` returns it. Call it with ``(y, X)``."""
 
     sample: Sample
     smoother: Smoother
     smoothing: float = 0.0
+
+    _internal = "sample smoother regression scale by_index"
 
     def __repr__(self) -> str:
         return f"<ConditionalDistribution of {self.sample.response!r}, {self.bandwidth}>"
@@ -94,7 +90,7 @@ class ConditionalDistribution:
         return np.heaviside(excess, tie)
 
     def _at(self, y: Array, points: Array, tie: float) -> Array:
-        sample, index = self.sample, self.smoother.cells.index
+        sample, index = self.sample, self.smoother.bins.index
 
         def block(rows: Array) -> Array:
             below = self._below(y[rows], tie)
@@ -105,19 +101,21 @@ class ConditionalDistribution:
     @cached_property
     def ranks(self) -> Array:
         """F(Y_i | X_i) for each observation. Ties count half, its own included."""
-        sample, cells = self.sample, self.smoother.cells
-        if self.smoothing or (len(sample) <= EXACT_ROWS and not self.bandwidth.automatic):
+        sample, bins = self.sample, self.smoother.bins
+        if self.smoothing or not self.smoother.plan.binned:
             return self._at(sample.y, sample.X, tie=0.5)
-        # Smooth a table of cells by quantile bins of y, then interpolate within the bin.
+        # Smooth a table of bins by quantile bins of y, then interpolate within the bin.
         position = Y_BINS * mid_ranks(sample.y)
-        bins = position.astype(int)
+        y_bin = position.astype(int)
         table = sparse.coo_array(
-            (sample.weights, (cells.index, bins)), (len(cells), Y_BINS)
+            (sample.weights, (bins.index, y_bin)), (len(bins), Y_BINS)
         ).toarray()
-        shares = by_blocks(lambda nodes: self.smoother.rows(nodes) @ table, cells.nodes, len(cells))
-        counts = np.bincount(bins, minlength=Y_BINS)
-        within = (position * len(sample) / Y_BINS - (counts.cumsum() - counts)[bins]) / counts[bins]
-        F = shares.cumsum(axis=1)[cells.index, bins] - (1 - within) * shares[cells.index, bins]
+        shares = by_blocks(lambda nodes: self.smoother.rows(nodes) @ table, bins.nodes, len(bins))
+        counts = np.bincount(y_bin, minlength=Y_BINS)
+        within = (position * len(sample) / Y_BINS - (counts.cumsum() - counts)[y_bin]) / counts[
+            y_bin
+        ]
+        F = shares.cumsum(axis=1)[bins.index, y_bin] - (1 - within) * shares[bins.index, y_bin]
         return np.clip(F, 0, 1)
 
 
@@ -134,7 +132,7 @@ def fit_distribution(
     sample: Sample,
     degree: int,
     bandwidth: Any = "auto",
-    kernel: Kernel = KERNELS["gaussian"],
+    kernel: Kernel = GAUSSIAN,
     smoothing: float = 0.0,
 ) -> ConditionalDistribution:
     """The kernel estimate on checked data."""
@@ -144,6 +142,6 @@ def fit_distribution(
         window = choose_window(sample, below - sample.mean(below), degree, kernel)
     else:
         window = Window(sample.columns, read_bandwidth(bandwidth, sample.columns), kernel)
-    per_reach = 10 if len(window.continuous) == 1 else 3
-    smoother = Smoother(window, fine_cells(sample, window, per_reach), degree)
+    per_bandwidth = 10 if len(window.continuous) == 1 else 3
+    smoother = Smoother.on(sample, window, degree, Plan.of(bandwidth, len(sample)), per_bandwidth)
     return ConditionalDistribution(sample, smoother, smoothing)

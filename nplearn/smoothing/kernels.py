@@ -72,6 +72,7 @@ KERNELS = {
     kernel.name: kernel
     for kernel in (Kernel("gaussian"), Kernel("epanechnikov", 1), Kernel("biweight", 2))
 }
+GAUSSIAN = KERNELS["gaussian"]
 
 
 def kernel_named(name: str) -> Kernel:

@@ -11,37 +11,38 @@ from nplearn.core.arrays import Array, Data, Function
 from nplearn.core.cautions import check_count
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
+from nplearn.core.influence import Influence
 from nplearn.core.inputs import encode_points
 from nplearn.core.noise import Noise
+from nplearn.core.public import Public
 from nplearn.core.sample import Sample
 from nplearn.core.serial import serial_errors
 from nplearn.core.spread import Spread, error_proxies
 from nplearn.core.summary import Summary
 from nplearn.smoothing.bandwidth import Bandwidth
-from nplearn.smoothing.binning import EXACT_ROWS, Cells, bin_sample, fine_cells
+from nplearn.smoothing.fast.bins import Bins, bin_sample
 from nplearn.smoothing.polynomial import weighted_monomials
 from nplearn.smoothing.residuals import estimate_noise, with_the_trend
 from nplearn.smoothing.scales import ORIGINAL
 from nplearn.smoothing.smoother import Smoother
-from nplearn.smoothing.window import Window
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MANY_CELLS = 300
+MANY_BINS = 300  # with more, in several dimensions, fitted values come from a coarser set
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LocalFit:
+class LocalFit(Public):
     """A regression function, as :func:`local_polynomial` returns it."""
 
     sample: Sample
     smoother: Smoother
 
-    @classmethod
-    def of(cls, sample: Sample, window: Window, degree: int, per_reach: float = 0) -> "LocalFit":
-        """The fit with a given window, on checked data."""
-        return cls(sample, Smoother(window, fine_cells(sample, window, per_reach), degree))
+    _internal = (
+        "sample smoother mean sums noise near curve_slope slopes_at_the_rows influence "
+        "influence_of_sums"
+    )
 
     def __repr__(self) -> str:
         return f"<LocalFit of {self.sample.response!r}, degree {self.degree}, {self.bandwidth}>"
@@ -57,14 +58,14 @@ class LocalFit:
         return self.smoother.degree
 
     @cached_property
-    def level(self) -> float:
+    def mean(self) -> float:
         """The mean of y. Smoothing y less this keeps the digits that an offset would take."""
         return float(self.sample.mean(self.sample.y))
 
     @cached_property
     def sums(self) -> Array:
-        """The weighted sums of y less its mean in the smoother's cells."""
-        return self.smoother.cells.sums(self.sample.weights * (self.sample.y - self.level))
+        """The weighted sums of y less its mean in the smoother's bins."""
+        return self.smoother.bins.sums(self.sample.weights * (self.sample.y - self.mean))
 
     @cached_property
     def _domain(self) -> Domain:
@@ -75,7 +76,7 @@ class LocalFit:
         return self.smoother.function(self.sums, self._domain)
 
     def _values(self, points: Array) -> Array:
-        return self.level + self._centred(points)
+        return self.mean + self._centred(points)
 
     @cached_property
     def curve(self) -> Curve:
@@ -121,16 +122,15 @@ class LocalFit:
 
     @cached_property
     def _sites(self) -> Any:
-        """Cells at which to evaluate the fit when there are too many to visit all."""
-        window, cells = self.smoother.window, self.smoother.cells
-        exact = len(self.sample) <= EXACT_ROWS and not window.bandwidth.automatic
-        if exact or len(cells) <= MANY_CELLS or len(window.columns) == 1:
-            return cells
-        return min(self._coarse(self.sample), cells, key=len)
+        """Bins at which to evaluate the fit when there are too many to visit all."""
+        window, bins = self.smoother.window, self.smoother.bins
+        if not self.smoother.plan.binned or len(bins) <= MANY_BINS or len(window.columns) == 1:
+            return bins
+        return min(self._coarse(self.sample), bins, key=len)
 
-    def _coarse(self, sample: Sample) -> Cells:
+    def _coarse(self, sample: Sample) -> Bins:
         window = self.smoother.window
-        widths = np.minimum(window.reach, self.smoother.span / 8)
+        widths = np.minimum(window.gaussian_h, self.smoother.span / 8)
         widths /= 2 if len(window.continuous) < 3 else 1.2
         return bin_sample(sample, window.bandwidth.scales, widths)
 
@@ -149,7 +149,7 @@ class LocalFit:
         """The fit at very many points, to the accuracy of ``fitted``."""
         return self._carried(X, self._coarse(replace(self.sample, X=X)))
 
-    def _carried(self, X: Array, sites: Cells) -> Array:
+    def _carried(self, X: Array, sites: Bins) -> Array:
         """Each site's local polynomial, at the points around it."""
         smoother = self.smoother
         theta = smoother.coefficients(sites.nodes, self.sums)[sites.index]
@@ -157,25 +157,27 @@ class LocalFit:
         u = offsets[:, smoother.window.continuous] / smoother.units
         z = weighted_monomials(np.ones(len(X)), list(u.T), self.degree)
         terms = (theta[:, p] * z[e] for p, e in enumerate(smoother.basis))
-        return sum(terms, np.full(len(X), self.level))
+        return sum(terms, np.full(len(X), self.mean))
 
     def curve_slope(self, points: Array, j: int) -> Array:
-        """The derivative of the fitted curve along column j.
-
-        For a local quadratic its bias is of smaller order than the local slope's.
-        """
-        step = np.eye(len(self.sample.columns))[j] * 1e-3 * self.sample.X[:, j].std()
-        up, down = points + step, points - step
-        rise = self.smoother.values(self.sums, up) - self.smoother.values(self.sums, down)
-        return rise / (up - down)[:, j]
+        """The derivative of the fitted curve along column j."""
+        return self.smoother.curve_slope(partial(self.smoother.values, self.sums), j, points)
 
     def slopes_at_the_rows(self, j: int) -> Array:
         """That derivative at each observation, or at a point very near it."""
         return self.curve_slope(self._sites.nodes, j)[self._sites.index]
 
-    def mean_slope(self, j: int) -> float:
-        """The mean of that derivative over the sample."""
-        return float(self.sample.mean(self.slopes_at_the_rows(j)))
+    def influence_of_sums(self, response: Influence) -> Influence:
+        """That of ``sums``, given that of the response."""
+        return self.smoother.bins.indicator().T @ (self.sample.weights * response)
+
+    def influence(
+        self, sums: Influence, points: Array | None = None, along: int | None = None
+    ) -> Influence:
+        """That of the fit, or of its slope along a column, at some points or at the rows."""
+        if points is None:
+            return self.smoother.influence(sums, self._sites.nodes, along)[self._sites.index]
+        return self.smoother.influence(sums, self._domain.clip(points), along)
 
     @property
     def residuals(self) -> Array:
@@ -189,7 +191,7 @@ class LocalFit:
     @cached_property
     def leverage(self) -> Array:
         """The weight of each observation in its own fit."""
-        own = replace(self.smoother, cells=self._sites).own_weight()
+        own = replace(self.smoother, bins=self._sites).own_weight()
         return self.sample.weights * own[self._sites.index]
 
     @property
@@ -201,7 +203,7 @@ class LocalFit:
     def noise(self) -> Noise:
         """The errors, as the bands take them to be."""
         sample, residuals, leverage = self.sample, self.residuals, self.leverage
-        if sample.groups is not None and len(sample) <= EXACT_ROWS and not self.bandwidth.automatic:
+        if sample.groups is not None and not self.smoother.plan.binned:
             # A numeric bandwidth promises the lectures' formulas, the clustered sandwich included.
             return Noise(sample, error_proxies(sample, residuals, leverage))
         process = serial_errors(sample, partial(with_the_trend, sample, residuals))
@@ -209,12 +211,12 @@ class LocalFit:
         return estimate_noise(sample, residuals, leverage, terms, linear, process)
 
     @cached_property
-    def _sandwich(self) -> Function:
-        return self.smoother.cells.sandwich(self.noise)
+    def _errors_of_the_sums(self) -> Influence:
+        return self.noise.influence_in(self.smoother.bins)
 
     def _spread(self, points: Array) -> Spread:
         rows = self.smoother.less_biased().rows(points)
-        return self.noise.spread(self.level + rows @ self.sums, self._sandwich(rows), self.edf)
+        return (rows @ self._errors_of_the_sums).spread(self.mean + rows @ self.sums, self.edf)
 
     def summary(self) -> Summary:
         """The bandwidths, the degrees of freedom and the quality of the fit."""

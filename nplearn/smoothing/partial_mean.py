@@ -1,6 +1,6 @@
 """The average of a local polynomial fit over some of its arguments.
 
-With a product kernel, each moment of the fit at (x_g, w_j) is a sum over cells of a
+With a product kernel, each moment of the fit at (x_g, w_j) is a sum over bins of a
 factor in x times a factor in w. So all pairs (g, j) take a few matrix products.
 """
 
@@ -14,8 +14,9 @@ from nplearn.smoothing.polynomial import Exponent, add, exponents, inverse_momen
 from nplearn.smoothing.smoother import Smoother
 
 FEW_OBSERVATIONS = 1.0  # less kernel weight than this, in observations, is "no data"
-# With automatic bandwidths, imaginary observations that flatten a fit far from the data.
-RIDGE = np.array([0, 0.01, 0.1])
+# Under the safeguards, imaginary observations that flatten a fit far from the data, where
+# an average over the other columns has to evaluate it.
+AVERAGED_RIDGE = np.array([0, 0.01, 0.1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +29,8 @@ class PartialMean:
 
     def _factor(self, positions: list[int]) -> Smoother:
         whole = self.smoother
-        cells = replace(whole.cells, nodes=whole.cells.nodes[:, positions])
-        return replace(whole, window=whole.window.select(positions), cells=cells)
+        bins = replace(whole.bins, nodes=whole.bins.nodes[:, positions])
+        return replace(whole, window=whole.window.select(positions), bins=bins)
 
     @cached_property
     def own(self) -> Smoother:
@@ -46,15 +47,15 @@ class PartialMean:
         return [e for e in everything if sum(e[k:]) <= self.other_degree]
 
     def rows(self, points: Array, nodes: Array, q: Array) -> Array:
-        """Weights on the cells' sums for the average over ``nodes``.
+        """Weights on the bins' sums for the average over ``nodes``.
 
         The masses q are (J,), or (g, J) if they vary with the point.
         """
         own, other, basis, k = self.own, self.other, self.basis, len(self.own.units)
-        mass = own.cells.mass
+        mass = own.bins.mass
         q = np.broadcast_to(q, (len(points), len(nodes)))
         needed = {add(e, f) for e in basis for f in basis}
-        ridge = RIDGE[[sum(e) for e in basis]] * own.window.bandwidth.automatic
+        ridge = AVERAGED_RIDGE[[sum(e) for e in basis]] * own.plan.safeguards
         x_terms = own.monomials(own.window.place(points), 2 * own.degree, rescale=False)
         x_weighted = {e: term * mass for e, term in x_terms.items()}
         placed = other.window.place(nodes)
@@ -73,12 +74,12 @@ class PartialMean:
     def counts(self, points: Array, nodes: Array) -> Array:
         """The kernel weight at each (point, node), counting a central observation as one."""
         own, other = self.own, self.other
-        K_own = own.window.weights(own.window.place(points), own.placed)[0] * own.cells.mass
+        K_own = own.window.weights(own.window.place(points), own.placed)[0] * own.bins.mass
 
         def block(placed: Array) -> Array:
             return other.window.weights(placed, other.placed)[0] @ K_own.T
 
-        return by_blocks(block, other.window.place(nodes), len(own.cells)).T
+        return by_blocks(block, other.window.place(nodes), len(own.bins)).T
 
     def unsupported(self, points: Array, nodes: Array, q: Array) -> Array:
         """At each point, the share of the measure that falls where there are no data."""

@@ -12,21 +12,22 @@ from nplearn.core.options import DiscreteKernel, KernelName, Missing, Normalisat
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.serial import serial_errors
 from nplearn.smoothing.bandwidth import is_automatic, read_bandwidth
-from nplearn.smoothing.binning import coarse_cells, even_scales, single_cells
-from nplearn.smoothing.criterion import Evidence, noises_of
-from nplearn.smoothing.cross_validation import Criterion, minimise
 from nplearn.smoothing.density import density_at
-from nplearn.smoothing.kernels import KERNELS, Kernel, kernel_named
+from nplearn.smoothing.fast.bins import coarse_bins, even_scales, single_bins
+from nplearn.smoothing.kernels import GAUSSIAN, Kernel, kernel_named
 from nplearn.smoothing.local_fit import LocalFit
+from nplearn.smoothing.plan import Plan
 from nplearn.smoothing.residuals import with_the_trend
-from nplearn.smoothing.rules import regression_plug_in, rule_of_thumb, tied_spacing
 from nplearn.smoothing.scales import ORIGINAL
-from nplearn.smoothing.selection import Chooser
 from nplearn.smoothing.smoother import Smoother
+from nplearn.smoothing.tuning.choice import Chooser
+from nplearn.smoothing.tuning.criterion import Evidence, noises_of
+from nplearn.smoothing.tuning.cross_validation import LeaveOneOut, minimise
+from nplearn.smoothing.tuning.rules import regression_plug_in, rule_of_thumb, tied_spacing
 from nplearn.smoothing.window import Window
 
-MAX_MATRIX_ENTRIES = 200_000_000
-MAX_COLUMNS = 8
+MAX_MATRIX_ENTRIES = 200_000_000  # 1.6 GB
+MAX_COLUMNS = 8  # in more dimensions no sample has neighbours
 
 
 def local_polynomial(
@@ -113,33 +114,40 @@ def fit_locally(
     sample: Sample,
     degree: int = 1,
     bandwidth: Any = "auto",
-    kernel: Kernel = KERNELS["gaussian"],
+    kernel: Kernel = GAUSSIAN,
     discrete: DiscreteKernel = "li-racine",
 ) -> LocalFit:
     """``local_polynomial`` on checked data."""
     check_column_count(sample)
-    if not isinstance(bandwidth, str):
-        window = Window(
-            sample.columns, read_bandwidth(bandwidth, sample.columns, discrete), kernel, discrete
-        )
-        return LocalFit.of(sample, window, degree)
-    check_option("bandwidth", bandwidth, ("auto", "cv", "plugin", "rule"))
-    if bandwidth == "auto":
-        y = sample.y - sample.mean(sample.y)
-        return LocalFit.of(sample, choose_window(sample, y, degree, kernel, discrete), degree)
-    if bandwidth != "plugin":
+    plan = Plan.of(bandwidth, len(sample))
+    if isinstance(bandwidth, str):
+        window = _window_by(bandwidth, sample, degree, kernel, discrete)
+    else:
+        h = read_bandwidth(bandwidth, sample.columns, discrete)
+        window = Window(sample.columns, h, kernel, discrete)
+    return LocalFit(sample, Smoother.on(sample, window, degree, plan))
+
+
+def _window_by(
+    method: str, sample: Sample, degree: int, kernel: Kernel, discrete: DiscreteKernel
+) -> Window:
+    """The window that one of the named methods chooses."""
+    check_option("bandwidth", method, ("auto", "cv", "plugin", "rule"))
+    if method == "auto":
+        return choose_window(sample, sample.y - sample.mean(sample.y), degree, kernel, discrete)
+    if method != "plugin":
         h = rule_of_thumb(sample, kernel.stretch, discrete)
     elif degree == 1 and len(sample.columns) == 1:
         h = np.array([kernel.stretch * regression_plug_in(sample)])
     else:
         raise ValueError("bandwidth='plugin' is for degree=1 and one covariate; use 'auto' or 'cv'")
     window = Window(sample.columns, read_bandwidth(h, sample.columns, discrete), kernel, discrete)
-    if bandwidth == "cv":
-        # A row's twins predict it at any bandwidth, but a narrower window would leave the
-        # curve undefined between the tied values.
+    if method == "cv":
+        # Rows with the same x predict each other at any bandwidth, but a narrower window would
+        # leave the curve undefined between the tied values.
         floor = kernel.stretch * tied_spacing(sample) / 2
-        window = minimise(Criterion(sample, degree), window, floor)
-    return LocalFit.of(sample, window, degree)
+        window = minimise(LeaveOneOut(sample, degree), window, floor)
+    return window
 
 
 def choose_window(
@@ -157,18 +165,18 @@ def choose_window(
     inverse variances rather than sampling weights.
     """
     scales = even_scales(sample)
-    cells = coarse_cells(sample, scales)
+    bins = coarse_bins(sample, scales)
     scales = (ORIGINAL,) * len(scales) if plain else scales
-    chooser = Chooser(sample, cells, scales, [degree], kernel, discrete, plain)
+    chooser = Chooser(sample, bins, scales, [degree], kernel, discrete, plain)
     weighted = (sample.weights * y.T).T
-    sums, squares = cells.sums(weighted), float((weighted * y).sum())
+    sums, squares = bins.sums(weighted), float((weighted * y).sum())
     smoother, process = chooser.first_guess, None
     # The second round judges the noise from better residuals.
     for round_ in range(2):
-        residuals = y - smoother.values(sums, cells.nodes)[cells.index] if y.ndim == 1 else None
+        residuals = y - smoother.values(sums, bins.nodes)[bins.index] if y.ndim == 1 else None
         if round_ == 0 and residuals is not None:
             process = serial_errors(sample, partial(with_the_trend, sample, residuals))
-        noise = cells.mass if precision else noises_of(sample, [cells], residuals, process)[0]
+        noise = bins.mass if precision else noises_of(sample, [bins], residuals, process)[0]
         known = sample.mean_square(residuals) if process and residuals is not None else None
         smoother = chooser(Evidence(sums, squares, noise, len(y), variance=known))
     return smoother.window
@@ -219,12 +227,12 @@ def smoother_matrix(
         kernel_named(kernel),
         discrete,
     )
-    cells = single_cells(sample)
+    bins, plan = single_bins(sample), Plan(binned=False, safeguards=is_automatic(bandwidth))
     if normalisation == "internal":
-        W = window.density(at, sample.X) / (len(sample) * density_at(window, cells, sample.X))
+        W = window.density(at, sample.X) / (len(sample) * density_at(window, bins, sample.X))
         W[~W.any(axis=1)] = np.nan
     else:
-        W = Smoother(window, cells, degree).rows(at)
+        W = Smoother(window, bins, degree, plan).rows(at)
     if count := np.isnan(W).any(axis=1).sum():
         warn(
             f"{count} rows are NaN: the kernel window over {sample.names} holds no data there",

@@ -13,7 +13,7 @@ from nplearn.core.splines import spline_basis
 from nplearn.core.spread import error_proxies
 from nplearn.smoothing.polynomial import exponents
 
-MOST_SHAPES = 60
+MOST_SHAPES = 60  # more would add time, and almost nothing to any cluster's leverage
 
 
 def shapes(X: Array, edf: float) -> Array:

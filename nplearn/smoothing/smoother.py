@@ -1,43 +1,58 @@
-"""The local polynomial smoother, as weights on the sums of y in cells.
+"""The local polynomial smoother, as weights on the sums of y in bins.
 
 At a point x it minimises Σ K_h(X_i - x) (Y_i - θ'z_i)², where z_i holds the monomials
 of X_i - x. Every estimator in nplearn is built from it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import factorial
+from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from nplearn.core.arrays import Array, Function, by_blocks
+from nplearn.core.arrays import Array, Function, blocks, by_blocks, central_difference
 from nplearn.core.domain import Domain
+from nplearn.core.influence import Influence
+from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
-from nplearn.smoothing.binning import EXACT_ROWS, Cells
+from nplearn.smoothing.fast.bins import Bins, fine_bins
+from nplearn.smoothing.fast.tabulation import tabulated, tabulated_surface
+from nplearn.smoothing.plan import AUTOMATIC, Plan
 from nplearn.smoothing.polynomial import Exponent, exponents, inverse_moments, weighted_monomials
-from nplearn.smoothing.table import tabulated, tabulated_sheet
 from nplearn.smoothing.window import Window
 
-# With an automatic bandwidth, this many imaginary observations say that the constant,
+# Under the safeguards, this many imaginary observations say that the constant,
 # slope, curvature and third derivative are zero. They tame the fit where data are thin.
 RIDGE = np.array([0, 1e-7, 3, 3])
-# The twin of a local quadratic has this share of its bandwidth, and any twin at most
-# this share of the range. Wider twins left enough bias to spoil the bands' coverage.
-TWIN_SHRINK, TWIN_WIDEST = 0.55, 0.16
+# The bias correction of a local quadratic has this share of its bandwidth, and any correction at
+# most this share of the range. Wider ones leave enough bias to spoil the bands' coverage.
+CORRECTION_SHRINK, CORRECTION_WIDEST = 0.55, 0.16
+SLOPE_STEP = 1e-3  # in standard deviations of the column, for the slope of a fitted curve
 
 
 @dataclass(frozen=True, eq=False)
 class Smoother:
-    """A window, the cells that it looks at, and the degree of the local fit."""
+    """A window, the bins that it looks at, the degree of the local fit, and its plan."""
 
     window: Window
-    cells: Cells
+    bins: Bins
     degree: int
-    boost: Array | float = 1.0  # multiplies each cell's kernel, as at a boundary
+    plan: Plan
+    boost: Array | float = 1.0  # multiplies each bin's kernel, as at a boundary
+
+    @classmethod
+    def on(
+        cls, sample: Sample, window: Window, degree: int, plan: Plan, per_bandwidth: float = 0
+    ) -> "Smoother":
+        """The smoother on fine bins of a sample, or on its rows."""
+        return cls(window, fine_bins(sample, window, plan, per_bandwidth), degree, plan)
 
     @cached_property
     def placed(self) -> Array:
-        return self.window.place(self.cells.nodes)
+        return self.window.place(self.bins.nodes)
 
     @cached_property
     def span(self) -> Array:
@@ -47,7 +62,7 @@ class Smoother:
     @cached_property
     def units(self) -> Array:
         """Monomials are taken in these units, which keeps their moments near one."""
-        return np.minimum(self.window.reach, self.span / 4)[self.window.continuous]
+        return np.minimum(self.window.gaussian_h, self.span / 4)[self.window.continuous]
 
     @property
     def basis(self) -> list[Exponent]:
@@ -57,7 +72,7 @@ class Smoother:
     def bandwidth(self) -> Bandwidth:
         """The window's bandwidth, which remembers the degree if it was automatic."""
         bandwidth = self.window.bandwidth
-        degrees = (self.degree,) * len(bandwidth) if bandwidth.automatic else None
+        degrees = (self.degree,) * len(bandwidth) if self.plan.safeguards else None
         return replace(bandwidth, degrees=degrees)
 
     def offsets(self, placed: Array) -> list[Array]:
@@ -67,7 +82,7 @@ class Smoother:
             scale, x = self.window.bandwidth.scales[j], placed[:, j, None]
             if scale.window_only:
                 x = scale.inverse(x)
-                offsets.append((self.cells.nodes[:, j] - x) * (scale.slope(x) / unit))
+                offsets.append((self.bins.nodes[:, j] - x) * (scale.slope(x) / unit))
             else:
                 offsets.append((self.placed[:, j] - x) * (1 / unit))
         return offsets
@@ -81,9 +96,9 @@ class Smoother:
 
     def invert(self, terms: dict[Exponent, Array]) -> Array:
         """The inverse moment matrices, (g, P, P), of weighted monomials."""
-        moments = {e: term @ self.cells.mass for e, term in terms.items()}
+        moments = {e: term @ self.bins.mass for e, term in terms.items()}
         ridge = RIDGE[[sum(e) for e in self.basis]] * np.mean(self.boost)
-        return inverse_moments(moments, self.basis, ridge * self.window.bandwidth.automatic)
+        return inverse_moments(moments, self.basis, ridge * self.plan.safeguards)
 
     def coefficient_rows(self, terms: dict[Exponent, Array], inverse: Array, p: int) -> Array:
         """The weights, (g, B), of the p-th local coefficient."""
@@ -93,13 +108,13 @@ class Smoother:
         return rows
 
     def rows(self, points: Array, p: int = 0) -> Array:
-        """The (g, B) matrix that takes the cells' sums of y to the fit at ``points``."""
+        """The (g, B) matrix that takes the bins' sums of y to the fit at ``points``."""
 
         def block(placed: Array) -> Array:
             terms = self.monomials(placed, 2 * self.degree)
             return self.coefficient_rows(terms, self.invert(terms), p)
 
-        return by_blocks(block, self.window.place(points), 4 * len(self.cells))
+        return by_blocks(block, self.window.place(points), 4 * len(self.bins))
 
     def coefficients(self, points: Array, sums: Array) -> Array:
         """All local coefficients θ, shape (g, P)."""
@@ -109,7 +124,7 @@ class Smoother:
             right = np.stack([terms[e] @ sums for e in self.basis], axis=1)
             return np.einsum("gpq,gq->gp", self.invert(terms), right)
 
-        return by_blocks(block, self.window.place(points), 4 * len(self.cells))
+        return by_blocks(block, self.window.place(points), 4 * len(self.bins))
 
     def values(self, sums: Array, points: Array) -> Array:
         """The fit at ``points``."""
@@ -118,18 +133,22 @@ class Smoother:
     def function(self, sums: Array, domain: Domain) -> Function:
         """The fit as a function; a binned fit in one or two dimensions is tabulated once."""
         function = partial(self.values, sums)
-        binned = len(self.cells.index) > EXACT_ROWS or self.window.bandwidth.automatic
-        if binned and len(self.window.columns) == len(self.units) == 1:
+        if self.plan.binned and len(self.window.columns) == len(self.units) == 1:
             low, high = domain.low - domain.margin, domain.high + domain.margin
             return tabulated(
-                function, self.window, low[0], high[0], 16 if self.window.kernel.power else 6
+                function,
+                self.window,
+                self.plan,
+                low[0],
+                high[0],
+                16 if self.window.kernel.power else 6,
             )
         if (
-            self.window.bandwidth.automatic
+            self.plan.safeguards
             and len(self.window.columns) == len(self.units) == 2
             and not self.window.kernel.power
         ):
-            return tabulated_sheet(function, self.window, domain.low, domain.high)
+            return tabulated_surface(function, self.window, domain.low, domain.high)
         return function
 
     def gradient(self, sums: Array, points: Array) -> Array:
@@ -144,8 +163,8 @@ class Smoother:
             def block(placed: Array) -> Array:
                 K, u = self.window.weights(placed, self.placed, rescale=True)
                 K = K * self.boost
-                total = np.where(K @ self.cells.mass > 0, K @ self.cells.mass, np.nan)
-                residuals = sums - (K @ sums / total)[:, None] * self.cells.mass
+                total = np.where(K @ self.bins.mass > 0, K @ self.bins.mass, np.nan)
+                residuals = sums - (K @ sums / total)[:, None] * self.bins.mass
                 pulls = [(K * self.window.kernel.log_slope(v) * residuals).sum(axis=1) for v in u]
                 return -np.transpose(pulls).reshape(len(K), -1) / total[:, None]
 
@@ -155,51 +174,75 @@ class Smoother:
             slopes[:, j] *= self.window.bandwidth.scales[j].slope(points[:, j])
         return slopes
 
+    def curve_slope(self, function: Callable[[Array], Any], j: int, points: Array) -> Any:
+        """The derivative along column j of the fit's ``values``, its ``rows`` or the like.
+
+        For a local quadratic its bias is of smaller order than the local slope's.
+        """
+        spread = np.sqrt(np.cov(self.bins.nodes[:, j], aweights=self.bins.mass, ddof=0))
+        return central_difference(function, points, j, SLOPE_STEP * float(spread))
+
+    def influence(self, sums: Influence, points: Array, along: int | None = None) -> Influence:
+        """That of the fit at the points, or of its slope along a column, given that of the sums."""
+        rows = self.rows if along is None else partial(self.curve_slope, self.rows, along)
+
+        def transpose(weights: Array) -> Array:
+            parts = blocks(len(points), 4 * len(self.bins))
+            return sum((weights[:, b] @ rows(points[b]) for b in parts), np.zeros((1, sums.size)))
+
+        return sums.through(transpose, len(points))
+
+    def nearest(self, points: Array) -> Array:
+        """The bin that is nearest to each point, which can stand for it in a sum over many."""
+        return KDTree(self.placed / self.span).query(self.window.place(points) / self.span)[1]
+
     def higher_derivative(self, sums: Array, points: Array, order: int) -> Array:
         """In one dimension, order! times that local coefficient."""
         per_unit = self.window.bandwidth.scales[0].slope(points[:, 0]) / self.units
         return factorial(order) * self.coefficients(points, sums)[:, order] * per_unit**order
 
     def own_weight(self) -> Array:
-        """The weight of a unit of mass in the fit at its own cell: its leverage."""
+        """The weight of a unit of mass in the fit at its own bin: its leverage."""
 
-        def block(cells: Array) -> Array:
-            terms = self.monomials(self.placed[cells], 2 * self.degree)
-            return self.invert(terms)[:, 0, 0] * terms[self.basis[0]][np.arange(len(cells)), cells]
+        def block(bins: Array) -> Array:
+            terms = self.monomials(self.placed[bins], 2 * self.degree)
+            return self.invert(terms)[:, 0, 0] * terms[self.basis[0]][np.arange(len(bins)), bins]
 
-        return by_blocks(block, np.arange(len(self.cells)), 4 * len(self.cells))
+        return by_blocks(block, np.arange(len(self.bins)), 4 * len(self.bins))
 
     def less_biased(self) -> "Smoother":
-        """The twin on which bands are centred: a higher degree, or a narrower window."""
+        """The robust bias correction of lecture 10: a higher degree, or a narrower window."""
         h, continuous = self.window.h.copy(), self.window.continuous
-        widest = TWIN_WIDEST * self.span * self.window.kernel.stretch
-        h[continuous] = np.minimum(h * (TWIN_SHRINK if self.degree >= 2 else 1), widest)[continuous]
+        widest = CORRECTION_WIDEST * self.span * self.window.kernel.stretch
+        h[continuous] = np.minimum(h * (CORRECTION_SHRINK if self.degree >= 2 else 1), widest)[
+            continuous
+        ]
         degree = max(self.degree, 2)
         degrees = (degree,) * len(h)
         bandwidth = replace(self.window.bandwidth, values=h, degrees=degrees)
-        return Smoother(replace(self.window, bandwidth=bandwidth), self.cells, degree)
+        return Smoother(replace(self.window, bandwidth=bandwidth), self.bins, degree, AUTOMATIC)
 
     def domain(self, low: Array, high: Array, *, margin: float = 0.0) -> Domain:
-        """The box with the wide gaps in the data cut out; ``margin`` is in reaches."""
-        reach = np.where([c.levels != () for c in self.window.columns], 0, self.window.reach)
-        automatic = self.window.bandwidth.automatic
+        """The box with the wide gaps in the data cut out; ``margin`` is in bandwidths."""
+        h = np.where([c.levels != () for c in self.window.columns], 0, self.window.gaussian_h)
+        automatic = self.plan.safeguards
         gaps = np.empty((0, 2))
         # At a fixed compact bandwidth an empty window is reported, not bridged.
-        if len(reach) == 1 and reach[0] and (automatic or not self.window.kernel.power):
-            x, spacing = (np.sort(self.cells.nodes[:, 0]), np.diff(np.sort(self.placed[:, 0])))
+        if len(h) == 1 and h[0] and (automatic or not self.window.kernel.power):
+            x, spacing = (np.sort(self.bins.nodes[:, 0]), np.diff(np.sort(self.placed[:, 0])))
             wide = spacing > 0.2 * self.span[0]
             if automatic:
-                wide |= spacing > (2 if self.window.kernel.power else 4) * reach[0]
+                wide |= spacing > (2 if self.window.kernel.power else 4) * h[0]
             else:
-                wide &= spacing > 8 * reach[0]
-            # A cell's members lie within one width of its node.
-            width = np.broadcast_to(self.cells.widths, self.cells.nodes.shape)[
-                np.argsort(self.cells.nodes[:, 0]), 0
+                wide &= spacing > 8 * h[0]
+            # A bin's members lie within one width of its node.
+            width = np.broadcast_to(self.bins.widths, self.bins.nodes.shape)[
+                np.argsort(self.bins.nodes[:, 0]), 0
             ]
             inset = (
                 np.minimum([width[:-1], width[1:]], np.diff(x) / 4)
                 if automatic
-                else np.full(2, 3 * reach[0])
+                else np.full(2, 3 * h[0])
             )
             gaps = np.column_stack([x[:-1] + inset[0], x[1:] - inset[1]])[wide]
-        return Domain(low, high, gaps, 0.0 if automatic else margin * reach)
+        return Domain(low, high, gaps, 0.0 if automatic else margin * h)

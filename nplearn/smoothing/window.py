@@ -31,7 +31,7 @@ class Window:
         return [j for j, column in enumerate(self.columns) if not column.levels]
 
     @property
-    def reach(self) -> Array:
+    def gaussian_h(self) -> Array:
         """The Gaussian bandwidths that would smooth as much."""
         return self.h / self.kernel.stretch
 

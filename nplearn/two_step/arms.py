@@ -3,22 +3,31 @@
 Sample selection fits one such arm, and the Roy model two.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from nplearn.additive.fit import AdditiveFit
+from nplearn.additive.influence import AdditiveInfluence
 from nplearn.core.arrays import Array
 from nplearn.core.curve import Curve
+from nplearn.core.influence import Influence, Linear
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth, join
+from nplearn.two_step.defaults import terms_of
 from nplearn.two_step.propensity import PROPENSITY, Propensity
-from nplearn.two_step.result import contributions
-from nplearn.two_step.series_pilot import additive_columns, covariate_span, series_pilot
-from nplearn.two_step.stages import Stages, layout
+from nplearn.two_step.series_regression import (
+    SeriesRegression,
+    additive_columns,
+    covariate_span,
+    series_regression,
+)
+from nplearn.two_step.stages import Stages
 from nplearn.two_step.surface import quantile_groups
 
 RAREST = 0.05  # no row stands for more than twenty
@@ -28,17 +37,20 @@ RAREST = 0.05  # no row stands for more than twenty
 class Arm:
     """The fit that holds m, and the one that holds k. At a numeric bandwidth they are one."""
 
+    rows: Array  # which of the whole sample's
     covariates: AdditiveFit
     selection: AdditiveFit
+    series: SeriesRegression | None = None  # what told m from k
+    unbend: Callable[[Any], Any] | None = None  # what was done to the response of m
 
     @property
     def k(self) -> Curve:
         return self.selection.components[PROPENSITY]
 
     @property
-    def level(self) -> float:
+    def mean(self) -> float:
         """What the centred terms of m leave out."""
-        sample = self.covariates.model.sample
+        sample = self.covariates.sample
         return float(sample.mean(sample.y))
 
     @property
@@ -49,9 +61,49 @@ class Arm:
     def bandwidth(self) -> Bandwidth:
         return join([self.covariates.bandwidth, self.selection.bandwidth]).select(list(self.edf))
 
-    def terms(self, names: list[str], X: Array) -> Array:
+    def k_at(self, p: Array) -> Array:
+        return self.k.evaluate(p)
+
+    def k_slope(self, p: Array) -> Array:
+        return self.k.slopes(self.k.domain.clip(p))[:, 0]
+
+    def effect(self, names: list[str], X: Array) -> Array:
         """The sum at X of the centred terms of the named covariates."""
-        return contributions(self.covariates, names, X)
+        return self.covariates.solution.effect(names, X)
+
+
+class ArmExpansion:
+    """The influence of an arm's two fits, given the error δ of every row's propensity."""
+
+    def __init__(self, arm: Arm, per_row: Influence, delta: Influence) -> None:
+        self.per_row, solution = per_row[arm.rows], arm.selection.solution
+        self._position = arm.selection.components.position(PROPENSITY)
+        bins = solution.smoothers[self._position].bins
+        # To first order, an error δ in the propensity acts as an error -k' δ in y.
+        self.k_delta = arm.k.slopes(bins.nodes)[bins.index, 0] * delta[arm.rows]
+        if arm.series is None:
+            y = solution.noise.errors * self.per_row - self.k_delta
+            self.covariates = self.selection = AdditiveInfluence(solution, y)
+            return
+        y = arm.series.errors(solution.noise.errors) * self.per_row - self.k_delta
+        effect, response, _ = arm.series.split(y)
+        self.selection = AdditiveInfluence(solution, response)
+        rest = arm.covariates.solution.noise.errors * self.per_row - self.k_delta - effect
+        rest = arm.unbend(rest) if arm.unbend else rest
+        self.covariates = AdditiveInfluence(arm.covariates.solution, rest)
+
+    @property
+    def mean(self) -> Influence:
+        return self.covariates.mean()
+
+    def effect(self, names: list[str], X: Array) -> Influence:
+        return self.covariates.effect(names, X)
+
+    def k_at(self, p: Array) -> Influence:
+        return self.selection.component(self._position, p)
+
+    def k_slope(self, p: Array) -> Influence:
+        return self.selection.slope(self._position, p)
 
 
 def _mills_ratio(chance: Array) -> Array:
@@ -60,14 +112,18 @@ def _mills_ratio(chance: Array) -> Array:
     return np.exp(-(special.ndtri(chance) ** 2) / 2) / np.sqrt(2 * np.pi) / chance
 
 
+def _less_its_part_in(bend: Array, span: Span, y: Linear) -> Linear:
+    return y - bend @ span.coefficients(bend, y)
+
+
 def _for_everyone(
     sample: Sample,
     choice: int,
     propensity: Propensity,
     linear: tuple[str, ...],
     arm: Sample,
-) -> Sample:
-    """The arm's rows, adjusted so that an additive fit to them holds for the whole population.
+) -> tuple[Sample, Callable[[Any], Any]]:
+    """The arm's rows and a change to their y, such that an additive fit holds for everyone.
 
     If m is not quite additive, the additive function nearest to it depends on who is in the
     sample. Weighting by the inverse chance of being there undoes that, but for the rarest rows.
@@ -79,8 +135,7 @@ def _for_everyone(
     arm = arm.reweighted(1 / np.maximum(chance if choice else 1 - chance, RAREST))
     additive = Span.of(sample.weights, *additive_columns(sample, "covariates", linear).values())
     bend = additive.beyond(first.covariate_index**2)[rows]
-    slope = Span.of(arm.weights, additive.Q[rows]).coefficients(bend, arm.y)
-    return arm.explaining(arm.y - bend @ slope, arm.response)
+    return arm, partial(_less_its_part_in, bend, Span.of(arm.weights, additive.Q[rows]))
 
 
 def fit_arm(
@@ -88,28 +143,30 @@ def fit_arm(
     choice: int,
     propensity: Propensity,
     linear: tuple[str, ...],
+    bandwidth: Any,
     degree: Any,
     stages: Stages,
 ) -> Arm:
     """Fit the rows whose D equals ``choice``."""
     rows, stage = sample.X[:, 0] == choice, f"arm {choice}"
-    stages = stages.at(stage, stages.given["second"]).at(f"{stage} m", stages.given["second"])
     chosen, p = sample.take(rows), propensity.left_out[rows]
     covariates = chosen.select(chosen.roles["covariates"])
-    model = layout(covariates.adding(p, PROPENSITY), linear)
-    model.check_size()
+    terms = terms_of(covariates.adding(p, PROPENSITY), linear)
+    terms.check_size()
     if not (stages.is_automatic("second") and covariates.columns):
-        fit = stages.additive(stage, model, degree)
-        return Arm(fit, fit)
+        fit = stages.additive(stage, terms, bandwidth, degree)
+        return Arm(rows, fit, fit)
 
     held = covariate_span(chosen, linear, propensity.first.covariate_index[rows])
     # Whatever k misses goes into m. On this scale a straight line is Heckman's correction.
     ratio, unmoved = (_mills_ratio(q if choice else 1 - q) for q in (p, propensity.unmoved[rows]))
-    pilot = series_pilot(stage, chosen, held, ratio, unmoved, stages)
-    own = chosen.select([]).adding(p, PROPENSITY).explaining(pilot.response, sample.response)
-    selection = stages.additive(stage, layout(own, ()), degree)
-    rest = chosen.y - pilot.effect
-    covariates = covariates.explaining(rest, sample.response)
+    series = series_regression(stage, chosen, held, ratio, unmoved, stages)
+    own = chosen.select([]).adding(p, PROPENSITY).explaining(series.response, sample.response)
+    selection = stages.additive(stage, terms_of(own, ()), bandwidth, degree)
+    rest, unbend = chosen.y - series.effect, None
     if len(covariates.columns) > 1:
-        covariates = _for_everyone(sample, choice, propensity, linear, covariates)
-    return Arm(stages.additive(f"{stage} m", layout(covariates, linear), degree), selection)
+        covariates, unbend = _for_everyone(sample, choice, propensity, linear, covariates)
+        rest = unbend(rest)
+    terms = terms_of(covariates.explaining(rest, sample.response), linear)
+    fit = stages.additive(f"{stage} m", terms, bandwidth, degree)
+    return Arm(rows, fit, selection, series, unbend)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
 from nplearn.additive.concurvity import refuse_exact
-from nplearn.additive.model import Model
+from nplearn.additive.terms import Terms
 from nplearn.core.arrays import Array, Data, Seed
 from nplearn.core.cautions import IdentificationWarning, check_between, check_option, warn
 from nplearn.core.columns import ByLabel, Column
@@ -24,17 +24,12 @@ from nplearn.core.options import FirstStageKind, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.local_fit import LocalFit
-from nplearn.two_step.latent_index import Link, fit_latent_index, working_model
+from nplearn.two_step.defaults import few_columns, interacts, terms_of
+from nplearn.two_step.inference import Inference, Target, sharing_refits
+from nplearn.two_step.latent_index import Link, fit_latent_index, latent_step
 from nplearn.two_step.limits import Limits, read_limits
-from nplearn.two_step.refits import Refits
 from nplearn.two_step.result import GeneratedFit
-from nplearn.two_step.stages import (
-    Regression,
-    Stages,
-    few_columns,
-    interacts,
-    layout,
-)
+from nplearn.two_step.stages import Regression, Stages, Tuner
 from nplearn.two_step.surface import longest_run
 
 MOSTLY_CENSORED = 0.1  # where q is below this, the data say little about μ
@@ -72,7 +67,7 @@ class Uncensored:
         return float(np.quantile(self.generated, self.anchor_rank))
 
     def latent(self, X: Array) -> Array:
-        if self.link and self.bandwidth.automatic:
+        if self.link and self.second.smoother.plan.safeguards:
             # The index is already μ but for its level, which equals r at the anchor.
             at_anchor = np.quantile(self.first.fitted, self.anchor_rank)
             rise = self.link.stretch * (self._first(X) - at_anchor)
@@ -96,13 +91,17 @@ class Uncensored:
         values = self.latent(np.vstack([_varying(typical, j, x[:, 0]), typical]))
         return values[:-1] - values[-1]
 
+    def contrast(self, j: int, code: int, typical: Array) -> float:
+        """μ with the discrete column j at one of its levels, less μ at its first."""
+        return float(np.diff(self.latent(_varying(typical, j, np.array([0, code]))))[0])
+
     def is_seen(self, x: Array, j: int, typical: Array) -> Array:
         """Whether enough rows with column j at x are uncensored to show its effect there."""
         X = _varying(typical, j, x)
-        if not (self.link and self.bandwidth.automatic):
+        if not (self.link and self.second.smoother.plan.safeguards):
             return self.q(self.r(X)[:, None]) >= MOSTLY_CENSORED
         # Under additivity any rows will do, whatever their other columns.
-        own = self._first(_varying(typical, j, self.first.model.sample.X[:, j]))  # type: ignore[union-attr]
+        own = self._first(_varying(typical, j, self.first.sample.X[:, j]))
         others = np.quantile(self.first.fitted - own, np.linspace(0.02, 0.98, 9))
         return self.link.share(self._first(X)[:, None] + others).max(axis=1) >= MOSTLY_CENSORED
 
@@ -113,37 +112,33 @@ def _varying(typical: Array, j: int, x: Array) -> Array:
     return X
 
 
-def _contrast(j: int, level: int, typical: Array, solved: Uncensored) -> float:
-    return float(np.diff(solved.latent(_varying(typical, j, np.array([0, level]))))[0])
-
-
-def _first_model(limits: Limits, how: str, linear: tuple[str, ...], sample: Sample) -> Model:
+def _first_terms(limits: Limits, how: str, linear: tuple[str, ...], sample: Sample) -> Terms:
     shifted = sample.explaining(sample.y - limits.origin, sample.response)
-    return Model(shifted, ()) if how == "linear" else layout(shifted, linear)
+    return Terms(shifted) if how == "linear" else terms_of(shifted, linear)
 
 
-def _settle_first_stage(how: str, model: Model, limits: Limits) -> str:
+def _settle_first_stage(how: str, terms: Terms, limits: Limits) -> str:
     """Resolve "auto". Censoring makes columns interact in the mean, so we test μ itself."""
     check_option("first_stage", how, FirstStageKind)
-    if how != "auto" or not few_columns(model):
+    if how != "auto" or not few_columns(terms):
         return "additive" if how == "auto" else how
-    fit, link = fit_latent_index(model, limits, Stages())
-    return "kernel" if interacts(working_model(model, link, fit.fitted)[0]) else "additive"
+    fit, link = fit_latent_index(terms, limits, Tuner({}))
+    return "kernel" if interacts(latent_step(terms, link, fit.fitted).terms) else "additive"
 
 
 def solve(
     limits: Limits, how: str, linear: tuple[str, ...], sample: Sample, stages: Stages
 ) -> Uncensored:
-    model, uncensored = _first_model(limits, how, linear, sample), limits.inside(sample.y)
+    terms, uncensored = _first_terms(limits, how, linear, sample), limits.inside(sample.y)
     by_hand = not stages.is_automatic("first", "second")
     if how == "kernel" or (how == "additive" and len(sample.columns) == 1 and by_hand):
-        first, link = stages.regress("first", model, how), None
+        first, link = stages.first_stage("first", terms, how), None
         r = first.fitted
     else:
-        first, link = fit_latent_index(model, limits.shifted(), stages)
+        first, link = fit_latent_index(terms, limits.shifted(), stages)
         r = link.mean(first.fitted)
     seen = sample.select([]).adding(r, limits.label).explaining(uncensored, "share uncensored")
-    second = stages.local("second", seen, 1 + stages.is_automatic("second"))
+    second = stages.local("second", seen, stages.given["second"], 1 + stages.is_automatic("second"))
 
     def least_censored() -> float:
         # The anchor needs data on both sides of it, so it stays within the central 90%.
@@ -163,6 +158,8 @@ class CensoredFit(GeneratedFit):
 
     typical: Array
 
+    _internal = "typical"
+
     @property
     def profiles(self) -> dict[str, Curve]:
         """How μ changes as one continuous column leaves its median, the others held there.
@@ -174,7 +171,7 @@ class CensoredFit(GeneratedFit):
     @property
     def uncensored(self) -> Curve:
         """q(r), the share of rows that are not censored."""
-        return self.curves[self.refits.solved.limits.label]
+        return self.curves[self.inference.model.limits.label]
 
     @property
     def level(self) -> Estimate:
@@ -188,19 +185,19 @@ class CensoredFit(GeneratedFit):
             raise ValueError("latent is for one continuous covariate; use profiles or predict")
         (profile,), reason = (self.profiles.values(), self.estimates["level at the medians"].reason)
         domain = Domain.nowhere(reason) if reason else profile.domain
-        return self.refits.curve(
-            Uncensored.latent,
+        return self.inference.curve(
+            Target("latent"),
             profile.columns,
             domain,
-            f"latent {self.refits.sample.response}",
+            f"latent {self.inference.sample.response}",
             profile.observed,
         )
 
     def predict(self, X: Data) -> Array:
         """μ at each row: NaN if the level is, beyond the data, or where over 90% is censored."""
-        solved, sample = self.refits.solved, self.refits.sample
+        model, sample = self.inference.model, self.inference.sample
         points = encode_points(X, sample.columns)
-        known = (solved.q(solved.r(points)[:, None]) >= MOSTLY_CENSORED) & Domain.around(
+        known = (model.q(model.r(points)[:, None]) >= MOSTLY_CENSORED) & Domain.around(
             sample.X
         ).holds(points)
         if not known.all():
@@ -208,7 +205,7 @@ class CensoredFit(GeneratedFit):
                 f"NaN at {(~known).sum()} rows, which lie beyond the data or are over 90% censored",
                 IdentificationWarning,
             )
-        return np.where(known, solved.latent(points) + 0 * self.level, np.nan)
+        return np.where(known & np.isfinite(self.level), model.latent(points), np.nan)
 
 
 def censored_regression(
@@ -246,7 +243,10 @@ def censored_regression(
         the central 90% of r.
     bandwidth : "auto", float or Bandwidth
         For q(r).
-    X, y, linear, first_stage, first_bandwidth, draws, rng, n_jobs, weights, groups, missing
+    draws, rng, n_jobs
+        Of the refits behind the bands, as in :func:`bootstrap`. Up to 100 clusters are left out
+        one at a time instead.
+    X, y, linear, first_stage, first_bandwidth, weights, groups, missing
         As in :func:`control_function`; the first stage regresses y on X.
 
     See Also
@@ -265,55 +265,52 @@ def censored_regression(
     sample = read_sample({"X": X}, y, weights=weights, groups=groups, missing=missing, least=100)
     limits = read_limits(limit, sample)
     names = tuple(sample.names[j] for j in sample.positions(linear))
-    model = layout(sample, names)
+    terms = terms_of(sample, names)
     if all(column.levels for column in sample.columns):
         raise ValueError(
             "X needs a continuous column, so that the mean can be traced along a curve"
         )
-    refuse_exact(model)
-    how = _settle_first_stage(first_stage, model, limits)
-    stages = Stages({"first": first_bandwidth, "second": bandwidth})
-    refits = Refits(
-        partial(solve, limits, how, names),
-        sample,
-        stages,
-        draws,
-        rng,
-        n_jobs,
-    )
-    solved, typical = refits.solved, np.quantile(sample.X, 0.5, axis=0, method="lower")
+    refuse_exact(terms)
+    how = _settle_first_stage(first_stage, terms, limits)
+    bandwidths = {"first": first_bandwidth, "second": bandwidth}
+    solver = partial(solve, limits, how, names)
+    inference = Inference.of(solver, None, sample, bandwidths, draws, rng, n_jobs)
+    model, typical = inference.model, np.quantile(sample.X, 0.5, axis=0, method="lower")
 
     curves, estimates = {}, {}
     for j, column in enumerate(sample.columns):
-        for level, name in enumerate(column.expand(sample.X[:1, j])[0] if column.levels else (), 1):
-            estimates[name] = refits.estimate(partial(_contrast, j, level, typical), name)
+        for code, name in enumerate(column.expand(sample.X[:1, j])[0] if column.levels else (), 1):
+            target = Target("contrast", {"j": j, "code": code, "typical": typical})
+            estimates[name] = inference.estimate(target, name)
         if not column.levels:
             x = np.quantile(sample.X[:, j], np.linspace(0, 1, 101))
             domain = Domain(
-                *longest_run(x, solved.is_seen(x, j, typical)),
+                *longest_run(x, model.is_seen(x, j, typical)),
                 reason=f"{column.name!r} is beyond the data, or over 90% is censored there",
             )
-            target = partial(Uncensored.change, j=j, typical=typical)
-            curves[column.name] = refits.curve(
+            target = Target("change", {"j": j, "typical": typical})
+            curves[column.name] = inference.curve(
                 target, (column,), domain, f"change in latent {sample.response}", sample.X[:, [j]]
             )
-    r = solved.generated[:, None]
-    curves[limits.label] = refits.curve(
-        Uncensored.q, (Column(limits.label),), Domain.around(r), "share uncensored", r
+    r = model.generated[:, None]
+    curves[limits.label] = inference.curve(
+        Target("q"), (Column(limits.label),), Domain.around(r), "share uncensored", r
     )
-    top = float(solved.q(np.array([[solved.anchor]]))[0])
+    top = float(model.q(np.array([[model.anchor]]))[0])
     reason = (
         None
         if top >= 1 - tolerance
         else f"even at best only {top:.0%} of rows are uncensored, so the latent mean is known "
         "up to a constant"
     )
-    estimates["level at the medians"] = refits.estimate(
-        partial(Uncensored.level, typical=typical), "level at the medians", reason
+    estimates["level at the medians"] = inference.estimate(
+        Target("level", {"typical": typical}), "level at the medians", reason
     )
     facts = {
         **limits.facts(sample.y),
         "uncensored at best": f"{top:.0%}",
         "tolerance": f"within {tolerance:g} of 1",
     }
-    return CensoredFit("Censored regression", refits, None, curves, estimates, facts, typical)
+    return CensoredFit(
+        "Censored regression", inference, None, *sharing_refits(curves, estimates), facts, typical
+    )

@@ -6,150 +6,63 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nplearn.additive.fit import DOUBTFUL, AdditiveFit
 from nplearn.additive.hypotheses import component_is
-from nplearn.core.arrays import Array, Data, Function, Seed
+from nplearn.additive.solution import DOUBTFUL
+from nplearn.core.arrays import Array, Data, Seed, mid_ranks
 from nplearn.core.cautions import SupportWarning, check_option, warn
 from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
-from nplearn.core.estimate import HypothesisTest
+from nplearn.core.estimate import Estimate, HypothesisTest
 from nplearn.core.options import Degree, FirstStageKind, Missing
 from nplearn.core.sample import Sample
-from nplearn.smoothing.bandwidth import Bandwidth, join
-from nplearn.smoothing.distribution import mid_ranks
-from nplearn.smoothing.local_fit import LocalFit
-from nplearn.two_step.refits import Refits
-from nplearn.two_step.result import additive_terms
+from nplearn.two_step.covariates import additive_terms
+from nplearn.two_step.defaults import terms_of
+from nplearn.two_step.inference import Inference, Target, sharing_refits, unless_weak
 from nplearn.two_step.second_stage import (
     additive_in_the_control,
     held_covariates,
-    kernel_regression,
-    kernel_sample,
+    kernel_in_the_control,
     kernel_tilt,
     tilt,
 )
-from nplearn.two_step.stages import Stages, layout
-from nplearn.two_step.surface import partial_mean, quantile_groups, range_near
-from nplearn.two_step.triangular import (
-    CONTROL,
-    Solved,
-    Triangle,
-    TriangularFit,
-    read_triangle,
-    structural_curve,
-)
+from nplearn.two_step.separable import Backfitted, Integrated, Separable
+from nplearn.two_step.stages import Stages
+from nplearn.two_step.structural import TriangularFit, structural_curve
+from nplearn.two_step.surface import range_near
+from nplearn.two_step.triangular import CONTROL, Triangle, read_triangle
+from nplearn.two_step.triangular_expansion import BackfittedExpansion, IntegratedExpansion
 
 Method = Literal["backfitting", "integration"]
 
 
-@dataclass(frozen=True, eq=False)
-class Separable(Solved):
-    """μ and λ. As E e = 0, λ is centred and μ takes the intercept."""
-
-    def control_function(self, v: Array) -> Array:
-        raise NotImplementedError
-
-    def average_derivative(self) -> float:
-        raise NotImplementedError
-
-    def domain(self, values: dict[str, float]) -> Domain:
-        used = self.sample.X[self.triangle.off_the_masses(self.sample)]
-        x = used[:, :1]
-        if self.triangle.joint in values:
-            # At a chosen value of the joint covariate, only the x seen near it count.
-            z = used[:, self.sample.names.index(self.triangle.joint)]
-            distance = np.abs(z - values[self.triangle.joint])
-            x = x[distance <= np.quantile(distance, 0.25)]
-        return Domain.around(
-            x, f"{self.sample.names[0]!r} is beyond the data, [{x.min():.4g}, {x.max():.4g}]"
-        )
+def by_backfitting(triangle: Triangle, degree: Any, sample: Sample, stages: Stages) -> Backfitted:
+    """Lecture 11's two steps: generate the control V, and fit y additively in x and V."""
+    control = triangle.generate(sample, stages)
+    second = additive_in_the_control(triangle, sample, control, degree, stages)
+    if not stages.is_automatic("second"):
+        return Backfitted(sample, triangle, control, second, 0.0, sample.mean(sample.y))
+    # An automatic fit then adds a line, which gives μ the slope that the instruments imply.
+    mu = second.smooth.components[sample.names[0]]
+    errors = sample.y - mu.evaluate(sample.X[:, triangle.arguments(sample)])
+    slope = tilt(triangle, sample, control, errors)
+    return Backfitted(sample, triangle, control, second, slope, sample.mean(errors))
 
 
-@dataclass(frozen=True, eq=False)
-class Backfitted(Separable):
-    """μ is the first component of one additive fit, and λ the last of another."""
-
-    additive: AdditiveFit
-    structure: AdditiveFit
-    level: float  # as E e = 0, the mean of y less the first component
-    scale: Function  # from the control to the argument of its component
-
-    @property
-    def bandwidth(self) -> Bandwidth:
-        both = join([self.structure.bandwidth, self.additive.bandwidth])
-        return both.select([name for name in [*self.sample.names, CONTROL] if name in both.names])
-
-    @property
-    def component(self) -> Curve:
-        return self.structure.components[self.sample.names[0]]
-
-    def surface(self, points: Array) -> Array:
-        return self.level + self.line(points) + self.component.evaluate(points)
-
-    def control_function(self, v: Array) -> Array:
-        return self.additive.components[CONTROL].evaluate(self.scale(v))
-
-    def average_derivative(self) -> float:
-        part = self.structure.model.parts[0]
-        return float(part.mean(self.component.slopes(part.X)[:, 0]) + self.tilt)
+def by_integration(triangle: Triangle, degree: Any, sample: Sample, stages: Stages) -> Integrated:
+    """The same with a kernel regression on x and V, which is then averaged over V."""
+    control = triangle.generate(sample, stages)
+    degree = 1 + stages.is_automatic("second") if degree == "auto" else degree
+    second = kernel_in_the_control(triangle, sample, control, True, degree, stages)
+    slope = kernel_tilt(triangle, sample, control, second.smooth, stages)
+    return Integrated(sample, triangle, control, second, slope)
 
 
-@dataclass(frozen=True, eq=False)
-class Integrated(Separable):
-    """Marginal integration: μ and λ are averages of one kernel regression, the pilot."""
-
-    pilot: LocalFit
-    v: Array  # every row's control, on the pilot's scale
-    scale: Function
-
-    @property
-    def bandwidth(self) -> Bandwidth:
-        return self.pilot.bandwidth
-
-    def surface(self, points: Array) -> Array:
-        if self.pilot.bandwidth.automatic or len(self.v) > 2_000:
-            v, q, _ = quantile_groups(self.sample, self.v, 40)
-        else:
-            v, q = self.v, self.sample.weights / len(self.sample)
-        kept = list(range(points.shape[1]))
-        return partial_mean(self.pilot, kept, points, v[:, None], q) + self.line(points)
-
-    def control_function(self, v: Array) -> Array:
-        X = self.pilot.sample.X
-        evenly = np.linspace(0, len(X) - 1, 62)[1:-1].astype(int)
-        nodes = X[np.argsort(X[:, 0], kind="stable")[evenly], :-1]
-        centres, shares, _ = quantile_groups(self.sample, self.v, 40)
-        points = np.vstack([self.scale(v), centres[:, None]])
-        g = partial_mean(self.pilot, [X.shape[1] - 1], points, nodes, np.full(60, 1 / 60))
-        return g[: len(v)] - shares @ g[len(v) :]
-
-    def average_derivative(self) -> float:
-        return self.mean_over_the_rows(self.pilot.slopes_at_the_rows(0)) + self.tilt
-
-
-def solve(
-    triangle: Triangle, method: str, degree: Any, sample: Sample, stages: Stages
-) -> Separable:
-    control, automatic = triangle.generate(sample, stages), stages.is_automatic("second")
-    scale = control.scale if automatic else np.asarray
-    if method == "backfitting":
-        structure, additive = additive_in_the_control(triangle, sample, control, degree, stages)
-        errors, slope = sample.y, 0.0
-        if automatic:
-            X = sample.X[:, triangle.arguments(sample)]
-            errors = sample.y - structure.components[sample.names[0]].evaluate(X)
-            slope = tilt(triangle, sample, control, errors)
-        return Backfitted(
-            sample, triangle, control, additive, slope, structure, sample.mean(errors), scale
-        )
-    columns, covariates = kernel_sample(triangle, sample, control, True, stages)
-    # Averaging over V removes variance but not bias, so the pilot is undersmoothed.
-    pilot = kernel_regression(columns, 1 + automatic if degree == "auto" else degree, 0.9, stages)
-    slope = kernel_tilt(triangle, sample, control, pilot, stages)
-    return Integrated(
-        sample, triangle, control, covariates, slope, pilot, scale(control.values), scale
-    )
+# For each method, the estimator and the expansion that gives its bands.
+METHODS: dict[str, tuple[Any, Any]] = {
+    "backfitting": (by_backfitting, BackfittedExpansion),
+    "integration": (by_integration, IntegratedExpansion),
+}
 
 
 def _off_the_data(X: Array, ranks: Array, x: Array) -> Array:
@@ -157,10 +70,10 @@ def _off_the_data(X: Array, ranks: Array, x: Array) -> Array:
     return high - low < 1 - DOUBTFUL
 
 
-def _marked(structural: Curve, solved: Separable) -> Curve:
+def _marked(structural: Curve, model: Separable) -> Curve:
     """Integration needs each x to meet the whole range of V; say where it does not."""
-    X = solved.sample.X[:, :1]
-    doubtful = partial(_off_the_data, X, mid_ranks(solved.generated))
+    X = model.sample.X[:, :1]
+    doubtful = partial(_off_the_data, X, mid_ranks(model.generated))
     if (share := doubtful(np.quantile(X, np.arange(0.01, 1, 0.02), axis=0)).mean()) > DOUBTFUL:
         warn(
             f"for {share:.0%} of the rows, over {DOUBTFUL:.0%} of the averaging over the control "
@@ -185,14 +98,16 @@ class ControlFunctionFit(TriangularFit):
         """μ as a function of x and the ``joint`` covariate together."""
         if self.joint is None:
             raise ValueError("no covariate enters jointly with x; name one with joint=")
-        part = self.refits.sample.select(self.refits.solved.triangle.arguments(self.refits.sample))
+        part = self.inference.sample.select(
+            self.inference.model.triangle.arguments(self.inference.sample)
+        )
         domain = Domain.around(part.X, f"{part.names} are beyond the data")
-        return self.refits.curve(
-            type(self.refits.solved).surface, part.columns, domain, self.structural.label, part.X
+        return self.inference.curve(
+            Target("surface"), part.columns, domain, self.structural.label, part.X
         )
 
     @property
-    def average_derivative(self) -> Any:
+    def average_derivative(self) -> Estimate:
         """The mean slope of μ in x, over the rows that are not at a point mass."""
         return self.estimates["average derivative"]
 
@@ -204,18 +119,18 @@ class ControlFunctionFit(TriangularFit):
         Under that null an error in the control changes nothing, so the first stage need
         not be refitted.
         """
-        solved = self.refits.solved
-        used, held = held_covariates(solved.triangle, solved.sample, solved.control)
-        v = solved.control.scaled[solved.triangle.off_the_masses(solved.sample)]
-        terms = [f"covariate term {k}" for k in range(held.Q.shape[1])]
-        columns = used.select(solved.triangle.arguments(used)).adding(held.Q, *terms)
+        model = self.inference.model
+        used, held = held_covariates(model.triangle, model.sample, model.control)
+        v = model.control.scaled[model.triangle.off_the_masses(model.sample)]
+        linear = [f"covariate term {k}" for k in range(held.Q.shape[1])]
+        columns = used.select(model.triangle.arguments(used)).adding(held.Q, *linear)
         pairs = [(0, 1)] if self.joint else []
-        model = layout(columns.adding(v, CONTROL), tuple(terms), pairs)
+        terms = terms_of(columns.adding(v, CONTROL), tuple(linear), pairs)
         test = component_is(
-            model, len(model.sample.columns) - 1, "zero", "auto", draws, rng, n_jobs
+            terms, len(terms.sample.columns) - 1, "zero", "auto", draws, rng, n_jobs
         )
         return HypothesisTest(
-            f"{solved.sample.names[0]} is exogenous", test.statistic, test.pvalue, test.draws
+            f"{model.sample.names[0]} is exogenous", test.statistic, test.pvalue, test.draws
         )
 
 
@@ -233,7 +148,7 @@ def control_function(
     bandwidth: Any = "auto",
     first_stage: FirstStageKind = "auto",
     first_bandwidth: Any = "auto",
-    draws: int = 200,
+    draws: int | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
     weights: Data = None,
@@ -281,8 +196,9 @@ def control_function(
     first_bandwidth : "auto", float, sequence, mapping or Bandwidth
         For the instruments and then the covariates.
     draws, rng, n_jobs
-        Of the refits behind the bands, as in :func:`bootstrap`. Up to 100 clusters are left out
-        one at a time instead.
+        Bands come from the first-order expansion of both stages. With a number of ``draws`` they
+        come from that many refits instead, as in :func:`bootstrap`, or from leaving out each of
+        up to 100 clusters. Weak instruments, with F below 10, get 200 refits by default.
     weights, groups, missing
         As in :func:`smooth_backfitting`; they apply to every stage.
 
@@ -302,36 +218,41 @@ def control_function(
     """
     check_option("method", method, Method)
     check_option("degree", degree, ("auto", 0, 1, 2))
-    options = {"control": control, "linear": linear, "joint": joint, "first_stage": first_stage}
-    options |= {"bandwidth": bandwidth, "first_bandwidth": first_bandwidth}
-    sample, triangle, strength, stages = read_triangle(
+    bandwidths = {"first": first_bandwidth, "second": bandwidth}
+    sample, triangle, strength = read_triangle(
         x,
         y,
         instruments,
         covariates,
-        options,
+        control=control,
+        linear=linear,
+        joint=joint,
+        first_stage=first_stage,
+        bandwidths=bandwidths,
         separable=True,
         weights=weights,
         groups=groups,
         missing=missing,
     )
-    solver = partial(solve, triangle, method, degree)
-    refits = Refits(solver, sample, stages, draws, rng, n_jobs)
-    kind = type(refits.solved)
-    v = refits.solved.generated[triangle.off_the_masses(sample), None]
+    solve, expansion = METHODS[method]
+    solver, expand = partial(solve, triangle, degree), unless_weak(expansion, strength)
+    inference = Inference.of(solver, expand, sample, bandwidths, draws, rng, n_jobs)
+
+    # The model is fitted. What follows only names its curves and estimates.
+    v = inference.model.generated[triangle.off_the_masses(sample), None]
     curves = {
-        "structural": structural_curve(refits, {}),
-        "control function": refits.curve(
-            kind.control_function, (Column(CONTROL),), Domain.around(v), "control function", v
+        "structural": structural_curve(inference, {}),
+        "control function": inference.curve(
+            Target("control_function"), (Column(CONTROL),), Domain.around(v), "control function", v
         ),
     }
     if method == "integration":
-        curves["structural"] = _marked(curves["structural"], refits.solved)
+        curves["structural"] = _marked(curves["structural"], inference.model)
     estimates = {
-        "average derivative": refits.estimate(kind.average_derivative, "average derivative")
+        "average derivative": inference.estimate(Target("average_derivative"), "average derivative")
     }
     smooth, coefficients = additive_terms(
-        refits, [sample.names[j] for j in sample.roles["covariates"]]
+        inference, [sample.names[j] for j in sample.roles["covariates"]]
     )
     low, high = np.quantile(sample.X[:, 0], [0.05, 0.95])
     facts = {
@@ -341,6 +262,5 @@ def control_function(
         "support": "[{:.4g}, {:.4g}]".format(*curves["structural"].support)
         + f", 90% in [{low:.4g}, {high:.4g}]",
     }
-    return ControlFunctionFit(
-        "Control function", refits, strength, curves | smooth, estimates | coefficients, facts
-    )
+    results = sharing_refits(curves | smooth, estimates | coefficients)
+    return ControlFunctionFit("Control function", inference, strength, *results, facts)

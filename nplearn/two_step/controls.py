@@ -15,10 +15,10 @@ from nplearn.core.sample import Sample
 from nplearn.core.splines import spline_basis
 from nplearn.core.spread import cluster_scores
 from nplearn.two_step.first_stage import FirstStage
-from nplearn.two_step.series_pilot import generous_size
+from nplearn.two_step.series_regression import generous_size
 
 DEPENDENT = 0.01  # the p-value below which the residual's law counts as varying
-NEGLIGIBLE = 0.05
+NEGLIGIBLE = 0.05  # dependence this small, beside a part's pull on x, does no harm
 CLEAR_GAIN = 12.0  # in n log RSS, which is twice a log likelihood
 
 

@@ -6,18 +6,16 @@ A value that is NaN in some refit is NaN in that column of R, and does not affec
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from nplearn.core.arrays import Array
-from nplearn.core.least_squares import Span
 from nplearn.core.parallel import apply_to_each
 from nplearn.core.resampling import Resampler, resample
 from nplearn.core.sample import Sample
-from nplearn.core.serial import serial_errors
-from nplearn.core.splines import spline_basis
-from nplearn.core.spread import degrees_of_freedom, largest_clusters
+from nplearn.core.spread import degrees_of_freedom
+from nplearn.two_step.units import Units
 
 Statistic = Callable[[Sample], Array]
 
@@ -34,16 +32,6 @@ def _deviations(values: Array) -> Array:
     return (values - np.nansum(values, axis=0) / counts) / np.sqrt(counts - 1)
 
 
-def _rough_residuals(sample: Sample, left_in: int | None) -> Array:
-    """Those of y from a series regression on every column of the model but one."""
-    terms = [
-        column.expand(x)[1] if column.levels else spline_basis(x, 5)
-        for j, (column, x) in enumerate(zip(sample.columns, sample.X.T, strict=True))
-        if j != left_in
-    ]
-    return Span.of(sample.weights, *terms).residuals(sample.y)
-
-
 @dataclass(frozen=True, eq=False)
 class Reweighting:
     """Leave out each large cluster in turn, and give all other units random weights.
@@ -52,68 +40,48 @@ class Reweighting:
     The second is a multiplier bootstrap.
     """
 
-    sample: Sample
+    units: Units
     draws: int
-    groups: Array | None
-    unit: str
-
-    @classmethod
-    def suiting(cls, sample: Sample, draws: int) -> "Reweighting":
-        """Rows, the user's clusters or, under serial correlation, stretches of time."""
-        if sample.groups is not None:
-            return cls(sample, draws, sample.groups, "cluster")
-        if (process := serial_errors(sample, partial(_rough_residuals, sample))) is None:
-            return cls(sample, draws, None, "row")
-        count = int(np.clip(process.effective_periods / 10, 8, 50))
-        stretches = process.clock.periods * count // process.length
-        return cls(sample, draws, stretches, f"stretch of {process.clock.name}")
-
-    @cached_property
-    def _large(self) -> Array:
-        return np.empty(0, int) if self.groups is None else largest_clusters(self.groups)
 
     @property
     def clusters(self) -> int:
         """How many of the root's columns, the first ones, are single clusters' effects."""
-        return len(self._large)
-
-    @property
-    def _units(self) -> int:
-        return len(self.sample) if self.groups is None else int(self.groups.max()) + 1
+        return len(self.units.large)
 
     @property
     def description(self) -> str:
-        random = f"{self.draws} times with a random weight on each {self.unit}"
-        if self.clusters == self._units:
-            return f"without each {self.unit} in turn"
+        random = f"{self.draws} times with a random weight on each {self.units.name}"
+        if self.clusters == len(self.units):
+            return f"without each {self.units.name} in turn"
         return f"without each large cluster, and {random}" if self.clusters else random
 
     def df(self, edf: float | None = None) -> float:
         """Degrees of freedom of a variance that is estimated from the data, and then by draws."""
-        drawn = 0 if self.clusters == self._units else 1 / (self.draws - 1)
-        return 1 / (1 / min(degrees_of_freedom(self.sample, edf), self._units - 1) + drawn)
+        drawn = 0 if self.clusters == len(self.units) else 1 / (self.draws - 1)
+        return 1 / (1 / self.units.df(edf) + drawn)
 
-    def _without(self, statistic: Statistic, cluster: int) -> Array:
-        return statistic(self.sample.reweighted(np.where(self.groups == cluster, LEFT_OUT, 1)))
+    def _without(self, statistic: Statistic, cluster: int | None) -> Array:
+        sample = self.units.sample
+        return statistic(sample.reweighted(np.where(sample.groups == cluster, LEFT_OUT, 1)))
 
     def _nudged(self, statistic: Statistic, signs: Array) -> Array:
-        if self.groups is not None:
-            signs = np.where(np.isin(self.groups, self._large), 0, signs)
-        return statistic(self.sample.reweighted(1 + NUDGE * signs))
+        sample = self.units.sample
+        if sample.groups is not None:
+            signs = np.where(np.isin(sample.groups, self.units.large), 0, signs)
+        return statistic(sample.reweighted(1 + NUDGE * signs))
 
     def root(self, statistic: Statistic, seed: int, n_jobs: int | None) -> Array:
-        columns = []
+        sample, columns = self.units.sample, []
         if self.clusters:
-            # No cluster is numbered -1, so the first refit is of the whole sample.
             without = partial(self._without, statistic)
-            whole, *refits = apply_to_each(without, [-1, *self._large], n_jobs)
+            whole, *refits = apply_to_each(without, [None, *self.units.large], n_jobs)
             columns += [refit - whole for refit in refits]
-        if self.clusters < self._units:
-            signs = Resampler(len(self.sample), self.groups, wild=True)
+        if self.clusters < len(self.units):
+            signs = Resampler(len(sample), sample.groups, wild=True)
             nudged = partial(self._nudged, statistic)
             values = np.array(resample(nudged, signs, self.draws, seed, n_jobs))
             columns += list(_deviations(values) / NUDGE)
-        return np.transpose(columns) * np.sqrt(1 - 1 / self._units)
+        return np.transpose(columns) * np.sqrt(1 - 1 / len(self.units))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,16 +6,20 @@ from itertools import combinations
 import numpy as np
 
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.model import Model
+from nplearn.additive.influence import AdditiveInfluence
+from nplearn.additive.terms import Terms
 from nplearn.core.arrays import Array
 from nplearn.core.columns import linear_terms
+from nplearn.core.influence import Influence
 from nplearn.core.least_squares import Span
+from nplearn.core.noise import errors_behind
 from nplearn.core.sample import Sample
-from nplearn.two_step.result import contributions
-from nplearn.two_step.series_pilot import additive_columns, covariate_span, products
-from nplearn.two_step.stages import Regression, Stages, layout
+from nplearn.two_step.defaults import terms_of
+from nplearn.two_step.series_regression import additive_columns, covariate_span, products
+from nplearn.two_step.stages import Regression, Stages
+from nplearn.two_step.units import RowErrors
 
-MOST_LEVERAGE = 0.8
+MOST_LEVERAGE = 0.8  # a row that nearly fits itself cannot be left out of its own fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +34,35 @@ class FirstStage:
     covariate_index: Array
     instrument_index: Array
     covariates: Span  # what a second stage holds fixed
+    rescaled: tuple[Span, float] | None = None  # beside what, and by how much, in a last regression
+
+    def influence(self, per_row: RowErrors) -> Influence:
+        """The error of each fitted value: L u, for the first stage's smoother L and errors u."""
+        if self.fit is None:
+            return per_row.zero(per_row.size)
+        fitted = fitted_influence(self.fit, per_row)
+        if self.rescaled is None:
+            return fitted
+        # The last regression corrects the fit along its own columns, and leaves the rest.
+        span, factor = self.rescaled[0].extended(self.instrument_index), self.rescaled[1]
+        sample, residuals = self.fit.sample, self.generated
+        u = per_row.of_first_stage(sample, residuals, errors_behind(sample, residuals, span))
+        return u - span.residuals(u - factor * fitted)
 
 
-def first_model(sample: Sample, values: Array, name: str, linear: tuple[str, ...]) -> Model:
+def fitted_influence(fit: Regression, per_row: RowErrors) -> Influence:
+    """The error of a regression's fitted values."""
+    noise = fit.solution.noise if isinstance(fit, AdditiveFit) else fit.noise
+    u = per_row.of_first_stage(fit.sample, fit.residuals, noise.errors)
+    if isinstance(fit, AdditiveFit):
+        return AdditiveInfluence(fit.solution, u).fitted()
+    return fit.influence(fit.influence_of_sums(u))
+
+
+def first_terms(sample: Sample, values: Array, name: str, linear: tuple[str, ...]) -> Terms:
     """The additive regression of some values on the instruments and the covariates."""
     exogenous = sample.select(sample.roles["instruments"] + sample.roles["covariates"])
-    return layout(exogenous.explaining(values, name), linear)
+    return terms_of(exogenous.explaining(values, name), linear)
 
 
 def covariate_part(sample: Sample, fit: Regression | None, fitted: Array) -> Array:
@@ -47,7 +74,7 @@ def covariate_part(sample: Sample, fit: Regression | None, fitted: Array) -> Arr
     if not covariates.columns:
         return np.zeros(len(sample))
     if isinstance(fit, AdditiveFit):
-        return contributions(fit, covariates.names, covariates.X)
+        return fit.solution.effect(covariates.names, covariates.X)
     blocks = list(additive_columns(sample, "covariates", ()).values())
     if len(blocks) <= 3:
         blocks += [products(*pair)[:, :6] for pair in combinations(blocks, 2)]
@@ -69,18 +96,18 @@ def _instrument_leverage(sample: Sample, fit: Regression) -> Array:
     """The weight of each row in the instruments' part of its own fitted value."""
     if not isinstance(fit, AdditiveFit):
         return fit.leverage - sample.weights / len(sample)
-    model, count = fit.model, len(sample.roles["instruments"])
+    terms, count = fit.solution.terms, len(sample.roles["instruments"])
     leverage = np.zeros(len(sample))
-    terms = zip(model.terms, fit.solution.smoothers, strict=True)
-    for smoother in (smoother for term, smoother in terms if term[0] < count):
-        leverage += smoother.own_weight()[smoother.cells.index] - 1 / len(sample)
-    if straight := [j for j in model.linear if j < count]:
+    for component in fit.solution.components:
+        if component.term.positions[0] < count:
+            leverage += component.own_weight[component.smoother.bins.index] - 1 / len(sample)
+    if straight := [j for j in terms.linear if j < count]:
         own, others = (
             linear_terms(part.columns, part.X)[1]
-            for part in map(model.sample.select, (straight, model.linear[len(straight) :]))
+            for part in map(terms.sample.select, (straight, terms.linear[len(straight) :]))
         )
-        leverage += (Span.of(model.sample.weights, others).beyond(own) ** 2).sum(axis=1)
-    return model.sample.weights * leverage
+        leverage += (Span.of(terms.sample.weights, others).beyond(own) ** 2).sum(axis=1)
+    return terms.sample.weights * leverage
 
 
 def own_share(sample: Sample, fit: Regression) -> Array:
@@ -98,8 +125,8 @@ def own_share(sample: Sample, fit: Regression) -> Array:
     return leverage / (1 - leverage) * (1 - 2 / instruments)
 
 
-def predict(
-    stage: str, sample: Sample, model: Model, how: str, linear: tuple[str, ...], stages: Stages
+def fit_first_stage(
+    sample: Sample, terms: Terms, how: str, linear: tuple[str, ...], stages: Stages
 ) -> FirstStage:
     """A first stage for a mean. What it generates is the residual.
 
@@ -107,9 +134,9 @@ def predict(
     A last regression on that part, beside the second stage's own covariate terms, rescales it.
     The second stage's slope is then the jackknife instrumental variables estimate.
     """
-    fit = stages.regress(stage, model, how)
+    fit = stages.first_stage("first", terms, how)
     fitted, residuals = fit.fitted, fit.residuals
-    share = own_share(sample, fit) if stages.is_automatic(stage, "second") else None
+    share = own_share(sample, fit) if stages.is_automatic("first", "second") else None
     if share is not None and not isinstance(fit, AdditiveFit):
         fitted = fitted - share * residuals
     index = covariate_part(sample, fit, fitted)
@@ -124,5 +151,6 @@ def predict(
         held = Span.of(
             sample.weights, *additive_columns(sample, "covariates", tuple(sample.names)).values()
         )
-    part = part * held.coefficients(part[:, None], model.sample.y)
-    return FirstStage(fit, held.residuals(model.sample.y - part), index, part, covariates)
+    (factor,) = held.coefficients(part[:, None], terms.sample.y)
+    residuals = held.residuals(terms.sample.y - factor * part)
+    return FirstStage(fit, residuals, index, factor * part, covariates, (held, factor))

@@ -4,7 +4,6 @@ The covariate h depends on the very m that we want, so the two are fitted in tur
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,14 +15,14 @@ from nplearn.core.estimate import Estimate
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.local_fit import LocalFit
-from nplearn.two_step.refits import Refits
+from nplearn.two_step.inference import Inference, Target, sharing_refits
 from nplearn.two_step.result import GeneratedFit
-from nplearn.two_step.series import read_series
+from nplearn.two_step.returns import read_returns
 from nplearn.two_step.stages import Stages
 
 VARIANCE = "conditional variance"
 PARAMETERS = ("omega", "alpha", "beta")
-MAX_ROUNDS = 30
+MAX_ROUNDS = 30  # rounds that settle at all usually do so in five
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,8 @@ class InMean:
     generated: Array
     second: LocalFit | None  # None if the variance is constant
     rounds: int
-    level: float
+    mean_return: float
+    faults: list[str]  # what the optimiser said whenever it did not converge
     first: None = None
 
     @property
@@ -43,14 +43,14 @@ class InMean:
         return self.second.bandwidth
 
     def mean(self, h: Array) -> Array:
-        return self.second.curve.evaluate(h) if self.second else np.full(len(h), self.level)
+        return self.second.curve.evaluate(h) if self.second else np.full(len(h), self.mean_return)
 
     def parameter(self, k: int) -> float:
         return float(self.parameters[k])
 
 
-def _garch(errors: Array, unit: float, start: Array | None, lenient: bool) -> tuple[Array, Array]:
-    """Gaussian quasi-likelihood estimates for errors of mean zero, and the variances."""
+def _garch(errors: Array, unit: float, start: Array | None) -> tuple[Array, Array, str | None]:
+    """Gaussian quasi-likelihood estimates for errors of mean zero, the variances, and any fault."""
     from arch import arch_model
 
     if start is not None:
@@ -58,40 +58,48 @@ def _garch(errors: Array, unit: float, start: Array | None, lenient: bool) -> tu
         start = np.r_[max(start[0], 1e-4), 0.99 * start[1:] + 1e-3]
     model = arch_model(errors / unit, mean="zero", rescale=False)
     fit = model.fit(disp="off", starting_values=start, show_warning=False, tol=1e-9)
-    # On a flat likelihood the optimiser may stop near a bound. For a resample, that will do.
-    if fit.convergence_flag and not lenient:
-        raise ValueError(
-            "the GARCH likelihood has no maximum that we can find: "
-            f"{fit.optimization_result.message}"
-        )
-    return np.asarray(fit.params), np.asarray(fit.conditional_volatility * unit) ** 2
+    fault = fit.optimization_result.message if fit.convergence_flag else None
+    return np.asarray(fit.params), np.asarray(fit.conditional_volatility * unit) ** 2, fault
 
 
 def solve(sample: Sample, stages: Stages) -> InMean:
-    y, unit = sample.y, float(sample.y.std())
-    mean, parameters = np.full(len(y), y.mean()), None
+    y, unit, bandwidth = sample.y, float(sample.y.std()), stages.given["second"]
+    mean, parameters, second, faults = np.full(len(y), y.mean()), None, None, []
     for rounds in range(1, MAX_ROUNDS + 1):
-        parameters, h = _garch(y - mean, unit, parameters, stages.is_twin)
+        parameters, h, fault = _garch(y - mean, unit, parameters)
+        faults += [fault] if fault else []
         if np.ptp(h[len(h) // 10 :]) < 0.05 * h.mean():
-            if not stages.is_twin:
-                raise ValueError(
-                    f"the variance of {sample.response!r} hardly changes, "
-                    "so no function of it can be estimated"
-                )
-            # A resample of a mildly heteroskedastic series can look calm. Its curve is flat.
-            return InMean(np.array([unit**2, 1, 1]) * parameters, h, None, rounds, y.mean())
+            second = None  # a variance that hardly changes has a flat curve
+            break
         # Weighting by 1/h stops the noisiest periods from deciding the fit.
         columns = replace(sample, index=None).select([]).adding(h, VARIANCE).reweighted(1 / h)
         if rounds == 1:
             # The parametric start: a mean that is linear in the variance.
             mean = np.polynomial.Polynomial.fit(h, y, 1, w=h**-0.5)(h)
             continue
-        second = stages.local("second", columns, 1, precision=True)
-        stages = stages.at("second", second.bandwidth)  # chosen once, so that the rounds settle
+        second = stages.local("second", columns, bandwidth, 1, precision=True)
+        bandwidth = second.bandwidth  # chosen once, so that the rounds settle
         change, mean = np.abs(second.fitted - mean).mean(), second.fitted
         if change < 1e-3 * unit:
             break
-    return InMean(np.array([unit**2, 1, 1]) * np.asarray(parameters), h, second, rounds, y.mean())
+    estimates = np.array([unit**2, 1, 1]) * np.asarray(parameters)
+    return InMean(estimates, h, second, rounds, y.mean(), faults)
+
+
+def _check(model: InMean, name: str) -> None:
+    """The fit itself must be sound. A resample that is calm, or ends near a bound, will do."""
+    if model.faults:
+        raise ValueError(f"the GARCH likelihood has no maximum that we can find: {model.faults[0]}")
+    if model.second is None:
+        raise ValueError(
+            f"the variance of {name!r} hardly changes, so no function of it can be estimated"
+        )
+    if model.rounds == MAX_ROUNDS:
+        warn(
+            f"the mean and the variance had not settled after {MAX_ROUNDS} rounds. "
+            "Use a larger bandwidth",
+            ConvergenceWarning,
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -153,29 +161,27 @@ def garch_in_mean(
     >>> print(f"{fit.parameters['alpha'] + fit.parameters['beta']:.1f}")
     0.9
     """
-    sample = read_series(returns, 200)
+    sample = read_returns(returns, 200)
     block = round(3 * len(sample) ** 0.5) if block is None else block
     check_count("block", block, 10, len(sample) // 2)
-    refits = Refits(solve, sample, Stages({"second": bandwidth}), draws, rng, n_jobs, block)
-    solved, own = refits.solved, refits.solved.second.curve
-    if solved.rounds == MAX_ROUNDS:
-        warn(
-            f"the mean and the variance had not settled after {MAX_ROUNDS} rounds. "
-            "Use a larger bandwidth",
-            ConvergenceWarning,
-        )
+    inference = Inference.of(solve, None, sample, {"second": bandwidth}, draws, rng, n_jobs, block)
+    model = inference.model
+    _check(model, sample.response)
+    own = model.second.curve
     curves = {
-        "mean": refits.curve(
-            InMean.mean, own.columns, own.domain, f"expected {sample.response}", own.observed
+        "mean": inference.curve(
+            Target("mean"), own.columns, own.domain, f"expected {sample.response}", own.observed
         )
     }
     estimates = {
-        name: refits.estimate(partial(InMean.parameter, k=k), name)
+        name: inference.estimate(Target("parameter", {"k": k}), name)
         for k, name in enumerate(PARAMETERS)
     }
-    low, high = np.quantile(solved.generated, [0.05, 0.95])
+    low, high = np.quantile(model.generated, [0.05, 0.95])
     facts = {
-        "rounds": solved.rounds,
+        "rounds": model.rounds,
         "support": "[{:.3g}, {:.3g}]".format(*own.support) + f", 90% in [{low:.3g}, {high:.3g}]",
     }
-    return GarchFit("Semiparametric GARCH-in-mean", refits, None, curves, estimates, facts)
+    return GarchFit(
+        "Semiparametric GARCH-in-mean", inference, None, *sharing_refits(curves, estimates), facts
+    )

@@ -8,21 +8,22 @@ noise where most rows are censored.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.model import Model
-from nplearn.additive.smooth_backfitting import fit_smoothly
+from nplearn.additive.scoring import AS_BEFORE, Step, local_scoring
+from nplearn.additive.smooth_equations import fit_smoothly
+from nplearn.additive.terms import Terms
 from nplearn.core.arrays import Array
 from nplearn.core.sample import Sample
 from nplearn.two_step.limits import Limits
-from nplearn.two_step.stages import Stages
+from nplearn.two_step.stages import Stages, bias_corrected
 
-STEPS = 4
-TWO_SIDED_ROUNDS = 8
-LEAST_INFORMATION = 0.05
+TWO_SIDED_ROUNDS = 8  # of Turnbull's method; censoring at one end needs a single round
+LEAST_INFORMATION = 0.05  # so that a row which is sure to be censored takes a bounded step
 
 
 def _kaplan_meier(seen: Array, below: Array, above: Array, masses: Array) -> Array:
@@ -113,37 +114,42 @@ class Link:
         return np.maximum(total, LEAST_INFORMATION)
 
 
-def _stretched(sample: Sample, limits: Limits, index: Array, guess: float) -> Link:
+def _stretched(sample: Sample, limits: Limits, index: Array) -> Link:
     """The link whose stretch leaves the scores uncorrelated with the index, by a secant step.
 
     The distribution adapts to a wrong scale, so Newton steps alone would mend one very slowly.
     """
     centred = index - sample.mean(index)
     less, more = (
-        sample.mean(centred * Link.of(sample, limits, index, guess * factor).scores)
+        sample.mean(centred * Link.of(sample, limits, index, factor).scores)
         for factor in (0.9, 1.1)
     )
     factor = np.clip(0.9 + 0.2 * less / (less - more), 0.6, 1.6) if less > more else 1
-    return Link.of(sample, limits, index, guess * factor)
+    return Link.of(sample, limits, index, float(factor))
 
 
-def working_model(model: Model, link: Link, index: Array) -> tuple[Model, float]:
-    """One Newton step as a weighted regression, and the variance of its errors."""
-    sample, information = model.sample, link.information(index)
+def latent_step(terms: Terms, link: Link, index: Array) -> Step:
+    """One Newton step as a weighted regression."""
+    sample, information = terms.sample, link.information(index)
     y = link.stretch * index + link.scores / information
     working = sample.explaining(y, f"latent {sample.response}").reweighted(information)
-    return model.on(working), sample.mean_square(link.scores) / sample.mean(information) ** 2
+    return Step(terms.on(working), sample.mean_square(link.scores) / sample.mean(information) ** 2)
 
 
-def fit_latent_index(model: Model, limits: Limits, stages: Stages) -> tuple[AdditiveFit, Link]:
+def fit_latent_index(terms: Terms, limits: Limits, stages: Stages) -> tuple[AdditiveFit, Link]:
     """The additive fit that is μ up to a constant and the link's stretch, which is near one."""
-    sample, given = model.sample, stages.bandwidth("first")
-    fit = fit_smoothly(model, given)
-    # A fit to y itself is flattened by about the share of rows that are uncensored.
-    link = _stretched(sample, limits, fit.fitted, 1 / sample.mean(limits.inside(sample.y)))
-    for step in range(STEPS):
-        working, variance = working_model(model, link, fit.fitted)
-        fit = fit_smoothly(working, fit.bandwidth if step % 2 else given, variance=variance)
-        link = _stretched(sample, limits, fit.fitted, 1.0)
-    stages.note("first", fit.solution.smoothers)
-    return fit, link
+    sample = terms.sample
+
+    def step_from(index: Array) -> Step:
+        return latent_step(terms, _stretched(sample, limits, index), index)
+
+    def score(bandwidth: Any) -> AdditiveFit:
+        # A fit to y itself is flattened by about the share of rows that are uncensored.
+        start = fit_smoothly(terms, bandwidth).fitted / sample.mean(limits.inside(sample.y))
+        # Four steps leave far less than the sampling error. More need not settle, as the
+        # Kaplan-Meier estimate jumps whenever two residuals change places.
+        return local_scoring(step_from, start, [bandwidth, AS_BEFORE] * 2)[0]
+
+    settings = {"bandwidth": stages.given.get("first", "auto")}
+    fit = stages.run("first", score, lambda: settings, bias_corrected)
+    return fit, _stretched(sample, limits, fit.fitted)

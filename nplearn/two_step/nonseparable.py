@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nplearn.core.arrays import Array, Data, Function, Seed
+from nplearn.core.arrays import Array, Data, Seed
 from nplearn.core.cautions import IdentificationWarning, check_between, check_option, warn
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
@@ -14,53 +14,35 @@ from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
 from nplearn.core.options import Degree, FirstStageKind, Missing
 from nplearn.core.sample import Sample
-from nplearn.smoothing.bandwidth import Bandwidth, is_automatic
-from nplearn.smoothing.local_fit import LocalFit
+from nplearn.smoothing.bandwidth import is_automatic
+from nplearn.two_step.covariates import additive_terms
+from nplearn.two_step.inference import Inference, Target, sharing_refits, unless_weak
+from nplearn.two_step.joint import JointValues
 from nplearn.two_step.ranks import from_normal_scores, normal_scores
-from nplearn.two_step.refits import Refits
-from nplearn.two_step.result import additive_terms
-from nplearn.two_step.second_stage import kernel_regression, kernel_sample, kernel_tilt
+from nplearn.two_step.second_stage import kernel_in_the_control, kernel_tilt
 from nplearn.two_step.stages import Stages
+from nplearn.two_step.structural import KernelStructure, TriangularFit, structural_curve
 from nplearn.two_step.surface import longest_run, partial_mean, range_near
-from nplearn.two_step.triangular import (
-    REGRESSION_RANK,
-    Solved,
-    Triangle,
-    TriangularFit,
-    read_triangle,
-    structural_curve,
-)
+from nplearn.two_step.triangular import REGRESSION_RANK, Triangle, read_triangle
+from nplearn.two_step.triangular_expansion import KernelExpansion
 
 MIDPOINTS = (np.arange(100) + 0.5) / 100  # for integrating over the ranks
 
 
 @dataclass(frozen=True, eq=False)
-class Nonseparable(Solved):
+class Nonseparable(KernelStructure):
     """The regression m(x, v), and its integrals over v."""
 
-    pilot: LocalFit
-    scale: Function  # from a rank to the pilot's last argument
     tolerance: float
 
     @property
-    def bandwidth(self) -> Bandwidth:
-        return self.pilot.bandwidth
-
-    def _integral(self, points: Array, q: Array) -> Array:
-        """Σ q m(x, v) over the midpoints v."""
-        kept = list(range(points.shape[1]))
-        smooth = partial_mean(self.pilot, kept, points, self.scale(MIDPOINTS)[:, None], q)
-        return smooth + self.line(points) * q.sum(axis=-1)
-
-    def surface(self, points: Array) -> Array:
-        return self._integral(points, np.full(len(MIDPOINTS), 1 / len(MIDPOINTS)))
+    def measure(self) -> tuple[Array, Array]:
+        """A rank is uniform."""
+        return self.second.scale(MIDPOINTS)[:, None], np.full(len(MIDPOINTS), 1 / len(MIDPOINTS))
 
     def regression(self, points: Array) -> Array:
-        scaled = np.column_stack([points[:, :-1], self.scale(points[:, -1])])
+        scaled = np.column_stack([points[:, :-1], self.second.scale(points[:, -1])])
         return self.pilot.curve.evaluate(scaled) + self.line(points)
-
-    def average_derivative(self) -> float:
-        return self.mean_over_the_rows(self.pilot.slopes_at_the_rows(0)) + self.tilt
 
     @cached_property
     def _moved_by_instruments(self) -> Array:
@@ -70,7 +52,7 @@ class Nonseparable(Solved):
             return x - index
         return from_normal_scores(self.sample, normal_scores(self.sample) - index)
 
-    def reach(self, x: Array) -> tuple[Array, Array]:
+    def ranks_reached(self, x: Array) -> tuple[Array, Array]:
         """The range of ranks that the instruments bring to each x."""
         rows = self.triangle.off_the_masses(self.sample)
         return range_near(x, self._moved_by_instruments[rows, None], self.generated[rows])
@@ -79,9 +61,10 @@ class Nonseparable(Solved):
         x = np.quantile(self.pilot.sample.X[:, 0], np.linspace(0, 1, 101))
         if self.triangle.joint in values:
             X = self.sample.X[:, self.triangle.arguments(self.sample)]
-            low, high = range_near(self.slices(values, x[:, None])[0], X, self.generated)
+            points = JointValues.of(self.sample, self.triangle.joint, values).points(x)
+            low, high = range_near(points, X, self.generated)
         else:
-            low, high = self.reach(x[:, None])
+            low, high = self.ranks_reached(x[:, None])
         first, last = longest_run(x, high - low >= 1 - self.tolerance)
         where = (
             "nowhere"
@@ -96,13 +79,17 @@ class Nonseparable(Solved):
 
     def bounds(self, x: Array, least: float, most: float) -> tuple[Array, Array]:
         """The integral over the supported ranks, with the rest at each extreme."""
-        low, high = self.reach(x)
+        low, high = self.ranks_reached(x)
         half = 0.5 / len(MIDPOINTS)
         q = np.minimum(MIDPOINTS + half, high[:, None]) - np.maximum(MIDPOINTS - half, low[:, None])
         q = q.clip(0)
-        points, shares = self.slices({}, x)
-        known = self._integral(points, q.repeat(len(shares), axis=0))
-        known, missing = known.reshape(len(x), -1) @ shares, 1 - q.sum(axis=1)
+        joint = JointValues.of(self.sample, self.triangle.joint, {})
+        points, each = joint.points(x), q.repeat(len(joint.z), axis=0)
+        smooth = partial_mean(
+            self.pilot, list(range(points.shape[1])), points, self.measure[0], each
+        )
+        known = joint.average(smooth + self.line(points) * each.sum(axis=1))
+        missing = 1 - q.sum(axis=1)
         return known + missing * least, known + missing * most
 
 
@@ -110,12 +97,9 @@ def solve(
     triangle: Triangle, degree: int, tolerance: float, sample: Sample, stages: Stages
 ) -> Nonseparable:
     control = triangle.generate(sample, stages)
-    columns, covariates = kernel_sample(triangle, sample, control, False, stages)
-    # Averaging over V removes variance but not bias, so the pilot is undersmoothed.
-    pilot = kernel_regression(columns, degree, 0.85, stages)
-    scale = control.scale if stages.is_automatic("second") else np.asarray
-    tilt = kernel_tilt(triangle, sample, control, pilot, stages)
-    return Nonseparable(sample, triangle, control, covariates, tilt, pilot, scale, tolerance)
+    second = kernel_in_the_control(triangle, sample, control, False, degree, stages)
+    tilt = kernel_tilt(triangle, sample, control, second.smooth, stages)
+    return Nonseparable(sample, triangle, control, second, tilt, tolerance)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,16 +114,16 @@ class NonseparableFit(TriangularFit):
     @cached_property
     def regression(self) -> Curve:
         """m(x, v), with any joint covariate between the two."""
-        solved = self.refits.solved
-        curve, rows = solved.pilot.curve, solved.triangle.off_the_masses(solved.sample)
-        X = np.column_stack([curve.observed[:, :-1], solved.generated[rows]])
-        return self.refits.curve(
-            Nonseparable.regression, curve.columns, Domain.around(X), curve.label, X
+        model = self.inference.model
+        curve, rows = model.pilot.curve, model.triangle.off_the_masses(model.sample)
+        X = np.column_stack([curve.observed[:, :-1], model.generated[rows]])
+        return self.inference.curve(
+            Target("regression"), curve.columns, Domain.around(X), curve.label, X
         )
 
     def supported_ranks(self, x: Data) -> tuple[Array, Array]:
         """The least and greatest rank seen near each x; common support needs 0 and 1."""
-        return self.refits.solved.reach(encode_points(x, self.structural.columns))
+        return self.inference.model.ranks_reached(encode_points(x, self.structural.columns))
 
     def bounds(
         self, x: Data, outcome_range: tuple[float, float] | None = None
@@ -150,11 +134,11 @@ class NonseparableFit(TriangularFit):
         or by default the range of y in the sample. These are estimates of the bounds, and
         do not allow for sampling error.
         """
-        y = self.refits.sample.y
+        y = self.inference.sample.y
         least, most = (y.min(), y.max()) if outcome_range is None else outcome_range
         if not least < most:
             raise ValueError(f"outcome_range must be (least, greatest), got {outcome_range}")
-        return self.refits.solved.bounds(encode_points(x, self.structural.columns), least, most)
+        return self.inference.model.bounds(encode_points(x, self.structural.columns), least, most)
 
     def plot(self, axes: Any = None, **options: Any) -> Array:
         """Draw the structural function with its bounds, the common support, and any covariates."""
@@ -162,7 +146,7 @@ class NonseparableFit(TriangularFit):
 
         axes = panels(len(self.curves) + 1, axes)
         super().plot(np.delete(axes, 1), **options)
-        X = self.refits.sample.X[:, 0]
+        X = self.inference.sample.X[:, 0]
         x = np.quantile(X, np.linspace(0.01, 0.99, 60))
         for limit, label in zip(self.bounds(x), ("bounds", None), strict=True):
             axes[0].plot(x, limit, color="0.4", linestyle=":", linewidth=1, label=label)
@@ -189,7 +173,7 @@ def nonseparable(
     bandwidth: Any = "auto",
     first_stage: FirstStageKind = "auto",
     first_bandwidth: Any = "auto",
-    draws: int = 200,
+    draws: int | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
     weights: Data = None,
@@ -237,27 +221,32 @@ def nonseparable(
     """
     check_option("degree", degree, ("auto", 0, 1, 2))
     check_between("tolerance", tolerance, 0, 1)
-    options = {"control": control, "linear": linear, "joint": joint, "first_stage": first_stage}
-    options |= {"bandwidth": bandwidth, "first_bandwidth": first_bandwidth}
-    sample, triangle, strength, stages = read_triangle(
+    bandwidths = {"first": first_bandwidth, "second": bandwidth}
+    sample, triangle, strength = read_triangle(
         x,
         y,
         instruments,
         covariates,
-        options,
+        control=control,
+        linear=linear,
+        joint=joint,
+        first_stage=first_stage,
+        bandwidths=bandwidths,
         separable=False,
         weights=weights,
         groups=groups,
         missing=missing,
     )
     order = 1 + is_automatic(bandwidth) if degree == "auto" else int(degree)
-    refits = Refits(partial(solve, triangle, order, tolerance), sample, stages, draws, rng, n_jobs)
-    structural = structural_curve(refits, {})
+    solver = partial(solve, triangle, order, tolerance)
+    expand = unless_weak(KernelExpansion, strength)
+    inference = Inference.of(solver, expand, sample, bandwidths, draws, rng, n_jobs)
+    structural = structural_curve(inference, {})
     estimates = {
-        "average derivative": refits.estimate(Nonseparable.average_derivative, "average derivative")
+        "average derivative": inference.estimate(Target("average_derivative"), "average derivative")
     }
     smooth, coefficients = additive_terms(
-        refits,
+        inference,
         [sample.names[j] for j in sample.roles["covariates"] if sample.names[j] != triangle.joint],
     )
     share = sample.mean(structural.domain.holds(sample.X[:, :1]))
@@ -272,11 +261,5 @@ def nonseparable(
         else "nowhere",
         "tolerance": f"{tolerance:.0%} of ranks may be missing",
     }
-    return NonseparableFit(
-        "Nonseparable model",
-        refits,
-        strength,
-        {"structural": structural} | smooth,
-        estimates | coefficients,
-        facts,
-    )
+    results = sharing_refits({"structural": structural} | smooth, estimates | coefficients)
+    return NonseparableFit("Nonseparable model", inference, strength, *results, facts)

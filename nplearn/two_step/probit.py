@@ -1,18 +1,29 @@
 """Probit regressions: on given columns, or by local scoring with an additive index."""
 
-from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.model import Model
-from nplearn.additive.smooth_backfitting import fit_smoothly
+from nplearn.additive.scoring import Step, local_scoring
+from nplearn.additive.terms import Terms
 from nplearn.core.arrays import Array
-from nplearn.two_step.stages import Stages
+from nplearn.core.cautions import ConvergenceWarning, warn
+from nplearn.two_step.stages import Stages, bias_corrected
 
 LARGEST_INDEX = 4.0  # a probability within 0.00003 of 0 or 1 is as good as certain
-LONGEST_STEP = 10.0
+LONGEST_STEP = 10.0  # of one row's working response, in units of the index
+SETTLED = 1e-3  # the mean change in the probabilities at which local scoring stops
+MOST_STEPS = 40  # of local scoring, which usually settles in three or four
+
+
+def probit_score(index: Array, outcome: Array) -> tuple[Array, Array]:
+    """The slope of each row's log likelihood in its index, and minus its curvature."""
+    sign = 2.0 * outcome - 1
+    mills = np.sqrt(2 / np.pi) / special.erfcx(-sign * index / np.sqrt(2))  # φ / Φ
+    return sign * mills, mills * (mills + sign * index)
 
 
 def linear_probit(B: Array, outcome: Array, weights: Array, start: Array) -> tuple[Array, Array]:
@@ -22,66 +33,65 @@ def linear_probit(B: Array, outcome: Array, weights: Array, start: Array) -> tup
     The steps are Newton's. Scoring gives a very unlikely outcome almost no weight, so with a
     long-tailed column it can overshoot back and forth for ever.
     """
-    coefficients, ridge, sign = start, 1e-3 * np.eye(B.shape[1]), 2.0 * outcome - 1
+    coefficients, ridge = start, 1e-3 * np.eye(B.shape[1])
     for _ in range(30):
-        agreement = sign * (B @ coefficients)
-        mills = np.sqrt(2 / np.pi) / special.erfcx(-agreement / np.sqrt(2))  # φ / Φ
-        covariance = np.linalg.inv((B.T * (weights * mills * (mills + agreement))) @ B + ridge)
-        change = covariance @ (B.T @ (weights * sign * mills) - ridge @ coefficients)
+        score, information = probit_score(B @ coefficients, outcome)
+        covariance = np.linalg.inv((B.T * (weights * information)) @ B + ridge)
+        change = covariance @ (B.T @ (weights * score) - ridge @ coefficients)
         coefficients = coefficients + change / max(1, np.abs(change).max())
         if np.abs(change).max() < 0.02:  # the next step would be about the square of this
             break
     return coefficients, covariance
 
 
-def working_model(model: Model, index: Array) -> tuple[Model, float]:
-    """One step of scoring as a weighted regression, and the variance of its errors."""
-    sample = model.sample
+def probit_step(terms: Terms, index: Array) -> Step:
+    """One step of scoring as a weighted regression."""
+    sample = terms.sample
     near = np.clip(index, -LARGEST_INDEX, LARGEST_INDEX)
     p, density = special.ndtr(near), np.exp(-(near**2) / 2) / np.sqrt(2 * np.pi)
     step, information = (sample.y - p) / density, density**2 / (p * (1 - p))
-    if model.terms:
+    if terms.smooth:
         # A very unlikely outcome asks for a step of thousands, which a smoother would follow
         # where data are thin. A shorter step with more weight has the same solution.
         damping = np.maximum(np.abs(step) / LONGEST_STEP, 1)
         step, information = step / damping, information * damping
-    weights = sample.weights * information
-    working = replace(
-        sample,
-        y=near + step,
-        weights=weights / weights.mean(),
-        response=f"probit index of {sample.response}",
-    )
-    return model.on(working), 1 / weights.mean()
+    name = f"probit index of {sample.response}"
+    working = sample.explaining(near + step, name).reweighted(information)
+    return Step(terms.on(working), 1 / sample.mean(information))
 
 
 def _score(
-    model: Model, index: Array, bandwidth: object, tolerance: float, steps: int
-) -> AdditiveFit:
-    """Local scoring: refit the working regression until the probabilities settle."""
-    for _ in range(steps):
-        working, variance = working_model(model, index)
-        fit = fit_smoothly(working, bandwidth, variance=variance)
-        change, index = (np.abs(special.ndtr(fit.fitted) - special.ndtr(index)).mean(), fit.fitted)
-        if change < tolerance:
-            break
+    terms: Terms, index: Array, bandwidth: Any, tolerance: float, steps: int
+) -> tuple[AdditiveFit, bool]:
+    step = partial(probit_step, terms)
+    return local_scoring(step, index, [bandwidth] * steps, tolerance, special.ndtr)
+
+
+def _rough_probit(terms: Terms, bandwidth: Any) -> AdditiveFit:
+    """A start: the ordinary probit, and then a few steps that choose any bandwidths."""
+    fit = _score(Terms(terms.sample), np.zeros(len(terms.sample)), "auto", SETTLED, 40)[0]
+    if terms.smooth and isinstance(bandwidth, str):
+        return _score(terms, fit.fitted, "auto", SETTLED, 3)[0]
     return fit
 
 
-def additive_probit(model: Model, stages: Stages) -> AdditiveFit:
+def additive_probit(terms: Terms, stages: Stages) -> AdditiveFit:
     """P = Φ(an additive index). With no smooth term this is the ordinary probit."""
-    bandwidth = stages.bandwidth("first")
-    if stages.is_draw:
-        # A draw differs little from the whole sample, so from that fit two steps do as well
-        # as many. A fixed number also keeps the draws free of a stopping rule's jumps.
-        return _score(model, stages.choices["probit index"], bandwidth, 0, 2)
-    straight = Model(model.sample, ())
-    fit = _score(straight, np.zeros(len(model.sample)), "auto", 1e-3 if model.terms else 1e-9, 40)
-    if model.terms:
-        if isinstance(bandwidth, str):
-            bandwidth = _score(model, fit.fitted, "auto", 1e-3, 3).bandwidth
-        fit = _score(model, fit.fitted, bandwidth, 1e-3, 12)
-    stages.note("first", fit.solution.smoothers)
-    if stages.is_twin:
-        stages.choices["probit index"] = fit.fitted
-    return fit
+    given = stages.given.get("first", "auto")
+    start = stages.choose("probit start", partial(_rough_probit, terms, given))
+
+    def finish(bandwidth: Any) -> AdditiveFit:
+        tolerance = SETTLED if terms.smooth else 1e-9
+        fit, settled = _score(terms, start.fitted, bandwidth, tolerance, MOST_STEPS)
+        # Without smooth terms, only a level that predicts perfectly keeps the steps going. Its
+        # probabilities are then as near to 0 or 1 as they need be.
+        if not settled and terms.smooth:
+            warn(
+                f"the propensity had not settled after {MOST_STEPS} steps. Use a larger "
+                "first_bandwidth, or propensity='probit'",
+                ConvergenceWarning,
+            )
+        return fit
+
+    bandwidth = start.bandwidth if isinstance(given, str) else given
+    return stages.run("first", finish, lambda: {"bandwidth": bandwidth}, bias_corrected)

@@ -1,6 +1,7 @@
 """The propensity score P(D = 1 | Z, W), and the reading of the data that it needs."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,22 +10,26 @@ from scipy import special
 
 from nplearn.additive.concurvity import refuse_exact
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.model import Model
+from nplearn.additive.terms import Terms
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import IdentificationWarning, check_option, warn
 from nplearn.core.frames import align, one_column, renamed
+from nplearn.core.influence import Influence
 from nplearn.core.inputs import refuse_repeats
 from nplearn.core.options import Missing
 from nplearn.core.sample import Sample, read_sample
-from nplearn.two_step.first_stage import FirstStage, covariate_part, first_model, own_share
-from nplearn.two_step.probit import LARGEST_INDEX, additive_probit, linear_probit, working_model
-from nplearn.two_step.series_pilot import covariate_span
-from nplearn.two_step.stages import Regression, Stages, few_columns, interacts
+from nplearn.smoothing.bandwidth import is_automatic
+from nplearn.two_step.defaults import few_columns, interacts
+from nplearn.two_step.first_stage import FirstStage, covariate_part, first_terms, own_share
+from nplearn.two_step.probit import LARGEST_INDEX, additive_probit, linear_probit, probit_step
+from nplearn.two_step.series_regression import covariate_span
+from nplearn.two_step.stages import Regression, Stages, Tuner
 from nplearn.two_step.strength import Strength, checked_instruments
+from nplearn.two_step.units import RowErrors
 
 PROPENSITY = "propensity"
 KINDS = ("nonparametric", "additive", "kernel", "probit")
-LEAST_ROWS = 100
+LEAST_BINARY_ROWS = 100  # a binary response says so little that fewer cannot support a curve
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +56,23 @@ class Propensity:
         """Each row's propensity, with a column for each of some values of the instruments' part."""
         return special.ndtr(self.first.covariate_index[:, None] + instrument_index)
 
+    def influence(self, per_row: RowErrors) -> Influence:
+        """The error of each row's propensity."""
+        fitted = self.first.influence(per_row)
+        if not isinstance(self.first.fit, AdditiveFit):
+            return fitted
+        index = special.ndtri(self.left_out)  # a probit's errors are on the scale of its index
+        return np.exp(-(index**2) / 2) / np.sqrt(2 * np.pi) * fitted
+
+
+def _refuse_separation(terms: Terms, p: Array) -> None:
+    mistaken, unsure = np.abs(terms.sample.y - p) > 0.5, (p > 0.1) & (p < 0.9)
+    if mistaken.mean() < 0.005 and unsure.mean() < 0.05:
+        raise ValueError(
+            f"{terms.sample.names} predict {terms.sample.response!r} perfectly, so no one is on "
+            "the margin and nothing is identified"
+        )
+
 
 def _as_index(p: Array) -> Array:
     return special.ndtri(p).clip(-LARGEST_INDEX, LARGEST_INDEX)
@@ -63,9 +85,9 @@ class Participation:
     kind: str  # "additive", "kernel", "probit" or "given"
     linear: tuple[str, ...]
 
-    def model(self, sample: Sample) -> Model:
+    def terms(self, sample: Sample) -> Terms:
         straight = tuple(sample.names) if self.kind == "probit" else self.linear
-        return first_model(sample, sample.X[:, 0], sample.names[0], straight)
+        return first_terms(sample, sample.X[:, 0], sample.names[0], straight)
 
     def facts(self, support: tuple[float, float], tolerance: float) -> dict[str, str]:
         """The summary's lines on the first stage and the propensities that it reaches."""
@@ -78,20 +100,15 @@ class Participation:
     def _fit(self, sample: Sample, stages: Stages) -> tuple[Regression | None, Array]:
         if self.kind == "given":
             return None, sample.X[:, sample.roles["given"][0]]
-        model = self.model(sample)
+        terms = self.terms(sample)
         fit: Regression
         if self.kind == "kernel":
-            fit = stages.regress("first", model, "kernel")
+            fit = stages.first_stage("first", terms, "kernel")
             p = np.clip(fit.fitted, 0, 1)
         else:
-            fit = additive_probit(model, stages)
+            fit = additive_probit(terms, stages)
             p = special.ndtr(fit.fitted)
-        mistaken, unsure = np.abs(model.sample.y - p) > 0.5, (p > 0.1) & (p < 0.9)
-        if mistaken.mean() < 0.005 and unsure.mean() < 0.05 and not stages.is_twin:
-            raise ValueError(
-                f"{model.sample.names} predict {sample.names[0]!r} perfectly, so no one is on the "
-                "margin and nothing is identified"
-            )
+        stages.choose("not separated", partial(_refuse_separation, terms, p))
         return fit, p
 
     def generate(self, sample: Sample, stages: Stages) -> Propensity:
@@ -172,7 +189,7 @@ def _leave_out(sample: Sample, role: str) -> tuple[Sample, LeftOut]:
     while found := _uninformative(sample, role):
         rows, reason = found
         reasons.append(reason)
-        if (~rows).sum() < LEAST_ROWS:
+        if (~rows).sum() < LEAST_BINARY_ROWS:
             raise ValueError(f"nothing is identified: {'; '.join(reasons[:3])}")
         kept[np.flatnonzero(kept)[rows]] = False
         sample = sample.take(~rows).without_unused_levels()
@@ -210,7 +227,7 @@ def _read(
         frames["y"] = outcome.mask((D.iloc[:, 0] == 0).fillna(False), 0).infer_objects().to_frame()
     regressors = {name: frames.get(name) for name in inputs}
     given: dict[str, Data] = {name: frames.get(name) for name in sampling}
-    sample = read_sample(regressors, frames["y"], missing=missing, least=LEAST_ROWS, **given)
+    sample = read_sample(regressors, frames["y"], missing=missing, least=LEAST_BINARY_ROWS, **given)
     roles = {"covariates" if name == "X" else name: own for name, own in sample.roles.items()}
     return replace(sample, roles=roles)
 
@@ -221,11 +238,11 @@ def read_participation(
     y: Data,
     propensity: Any,
     linear: Any,
-    stages: Stages,
+    bandwidths: dict[str, Any],
     **sampling: Any,
 ) -> tuple[Sample, Participation, Strength, LeftOut]:
     """Check the data and the instruments. ``role`` names the argument that holds D."""
-    named, first_bandwidth = isinstance(propensity, str), stages.given["first"]
+    named, first_bandwidth = isinstance(propensity, str), bandwidths["first"]
     if named:
         check_option("propensity", propensity, KINDS)
     given = None if named else renamed(propensity, "propensity", "given propensity")
@@ -246,21 +263,21 @@ def read_participation(
     sample, left_out = _leave_out(sample, role)
     names = tuple(sample.names[j] for j in sample.positions(linear))
     # An ordinary probit is fitted as it was asked for, on every instrument.
-    may_drop = named and propensity != "probit" and stages.is_automatic("first", "second")
+    may_drop = named and propensity != "probit" and all(map(is_automatic, bandwidths.values()))
     sample, strength = checked_instruments(sample, 0, may_drop)
     participation = Participation(propensity if named else "given", names)
-    model = participation.model(sample)
-    model.check_size()
-    refuse_exact(model)
-    if np.prod([len(column.levels) or np.inf for column in model.sample.columns]) <= 2:
+    terms = participation.terms(sample)
+    terms.check_size()
+    refuse_exact(terms)
+    if np.prod([len(column.levels) or np.inf for column in terms.sample.columns]) <= 2:
         raise ValueError(
             f"the only instrument{' that matters' if strength.unused else ''}, "
-            f"{model.sample.names[0]!r}, is binary, so the propensity takes "
+            f"{terms.sample.names[0]!r}, is binary, so the propensity takes "
             "two values and traces no curve. It identifies one LATE, which 2SLS estimates"
         )
     if participation.kind == "nonparametric":
-        joint = few_columns(model) and interacts(
-            working_model(model, additive_probit(model, Stages()).fitted)[0]
+        joint = few_columns(terms) and interacts(
+            probit_step(terms, additive_probit(terms, Tuner({})).fitted).terms
         )
         participation = replace(participation, kind="kernel" if joint else "additive")
     return sample, participation, strength, left_out

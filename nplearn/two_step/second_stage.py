@@ -1,27 +1,44 @@
 """The regression of y on x and the control, with the covariates held fixed.
 
-At a numeric bandwidth these are the textbook fits. Automatic ones start from the series pilot.
+At a numeric bandwidth these are the textbook fits. Automatic ones start from the series regression.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from nplearn.additive.fit import AdditiveFit
-from nplearn.core.arrays import Array
+from nplearn.core.arrays import Array, Function
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
 from nplearn.core.splines import spline_basis
 from nplearn.smoothing.local_fit import LocalFit
-from nplearn.two_step.result import contributions
-from nplearn.two_step.series_pilot import covariate_span, generous_size, products, series_pilot
-from nplearn.two_step.stages import Stages, layout
+from nplearn.two_step.defaults import terms_of
+from nplearn.two_step.joint import other_covariates
+from nplearn.two_step.series_regression import (
+    SeriesRegression,
+    covariate_span,
+    generous_size,
+    products,
+    series_regression,
+)
+from nplearn.two_step.stages import Stages
 from nplearn.two_step.triangular import CONTROL, GIVEN, RESIDUAL, Control, Triangle
 
 NOISY = 1.5  # a variance up to this many times the median one costs a row no weight
 IGNORED = 1e-6  # the weight of a row that must not count, but whose levels must still exist
+
+
+@dataclass(frozen=True, eq=False)
+class SecondStage:
+    """The fits of a second stage. At a numeric bandwidth an additive one is both of its fits."""
+
+    smooth: Any  # an additive fit whose first component is μ, or a kernel regression on (x, V)
+    additive: AdditiveFit | None  # holds the terms of the other covariates
+    series: SeriesRegression | None  # what took the covariates out of y
+    scale: Function  # from the control to the column that stands for it
 
 
 def held_covariates(triangle: Triangle, sample: Sample, control: Control) -> tuple[Sample, Span]:
@@ -35,34 +52,57 @@ def held_covariates(triangle: Triangle, sample: Sample, control: Control) -> tup
 
 
 def _explain_the_rest(
-    triangle: Triangle, columns: Sample, rest: Array, sample: Sample, stages: Stages, degree: Any
+    triangle: Triangle,
+    columns: Sample,
+    rest: Array,
+    sample: Sample,
+    stages: Stages,
+    bandwidth: Any = "auto",
+    degree: Any = "auto",
 ) -> AdditiveFit:
     """The additive fit, on ``columns``, of what the structural part leaves of y."""
     counted = np.where(triangle.off_the_masses(sample), 1, IGNORED)
     columns = columns.explaining(rest, sample.response).reweighted(counted)
-    return stages.additive("covariates", layout(columns, triangle.linear), degree)
+    return stages.additive("covariates", terms_of(columns, triangle.linear), bandwidth, degree)
 
 
 def additive_in_the_control(
     triangle: Triangle, sample: Sample, control: Control, degree: Any, stages: Stages
-) -> tuple[AdditiveFit, AdditiveFit]:
-    """Two fits: one whose first component is μ, and one with λ and the other covariates."""
-    pair = (sample.names[0], triangle.joint) if triangle.joint else ()
+) -> SecondStage:
+    """Smooth backfitting of y on x, the covariates and the control."""
+    pair, h = (sample.names[0], triangle.joint) if triangle.joint else (), stages.given["second"]
     if not stages.is_automatic("second"):
-        fit = stages.additive("second", triangle.second_model(sample, control.values, pair), degree)
-        return fit, fit
+        fit = stages.additive(
+            "second", triangle.second_terms(sample, control.values, pair), h, degree
+        )
+        return SecondStage(fit, fit, None, np.asarray)
+    # Least squares holds the covariates and the control fixed, and μ smooths what it leaves.
     used, held = held_covariates(triangle, sample, control)
     rows, arguments = triangle.off_the_masses(sample), triangle.arguments(sample)
     held = held.extended(spline_basis(control.scaled[rows], generous_size(len(used))))
     x, *joint = used.X[:, arguments].T
-    pilot = series_pilot("second", used, held, x, control.unmoved[rows], stages, joint)
-    own = used.select(arguments).explaining(pilot.response, sample.response)
-    structural = stages.additive("second", layout(own, (), [pair] if pair else []), degree)
+    series = series_regression("second", used, held, x, control.unmoved[rows], stages, joint)
+    own = used.select(arguments).explaining(series.response, sample.response)
+    structural = stages.additive("second", terms_of(own, (), [pair] if pair else []), h, degree)
+    # λ and the covariates' terms are then fitted to y less μ.
     rest = sample.y - structural.components[sample.names[0]].evaluate(sample.X[:, arguments])
-    columns = sample.select(triangle.other_covariates(sample)).adding(control.scaled, CONTROL)
-    # The user's bandwidths, if they came from an automatic fit, cover these columns too.
-    stages = stages.at("covariates", stages.given["second"])
-    return structural, _explain_the_rest(triangle, columns, rest, sample, stages, degree)
+    columns = other_covariates(sample, triangle.joint).adding(control.scaled, CONTROL)
+    additive = _explain_the_rest(triangle, columns, rest, sample, stages, h, degree)
+    return SecondStage(structural, additive, series, control.scale)
+
+
+def tilt_span(triangle: Triangle, sample: Sample, control: Control) -> Span | None:
+    """What is held fixed when the instruments judge a fit's slope, or None if they cannot.
+
+    A residual need not be independent of the instruments, so that control is held fixed too.
+    With a point mass we do without, as the fit would have to say what happens at the mass.
+    """
+    if triangle.masses:
+        return None
+    held = control.first.covariates
+    if triangle.control in (RESIDUAL, GIVEN):
+        held = held.extended(spline_basis(control.values, generous_size(len(sample))))
+    return held
 
 
 def tilt(triangle: Triangle, sample: Sample, control: Control, errors: Array) -> float:
@@ -70,16 +110,10 @@ def tilt(triangle: Triangle, sample: Sample, control: Control, errors: Array) ->
 
     ``errors`` are y less the fitted effect of x, and should be uncorrelated with the
     instruments. Imposing that stops a modest instrument from magnifying a little smoothing
-    bias, or a small flaw in the estimated ranks. A residual need not be independent of the
-    instruments, so with that control it holds only at a given residual. With a point mass we do
-    without it, as the fit would have to say what happens at the mass.
+    bias, or a small flaw in the estimated ranks.
     """
-    if triangle.masses:
-        return 0.0
-    held = control.first.covariates
-    if triangle.control in (RESIDUAL, GIVEN):
-        held = held.extended(spline_basis(control.values, generous_size(len(sample))))
-    return held.iv_slope(sample.X[:, 0], errors, control.first.instrument_index)
+    span = tilt_span(triangle, sample, control)
+    return span.iv_slope(sample.X[:, 0], errors, control.first.instrument_index) if span else 0.0
 
 
 def kernel_tilt(
@@ -110,40 +144,53 @@ def _precision(columns: Sample) -> Array:
     return np.exp(0.8 * np.clip(np.median(smooth) + np.log(NOISY) - smooth, np.log(1e-3), 0))
 
 
-def kernel_regression(columns: Sample, degree: int, narrow: float, stages: Stages) -> LocalFit:
-    """The regression to be averaged over the control. ``narrow`` undersmooths it."""
-    if stages.is_automatic("second"):
-        columns = columns.reweighted(stages.choose("precision", lambda: _precision(columns)))
-    return stages.local("second", columns, degree, narrow, precision=True)
-
-
-def kernel_sample(
+def _without_the_covariates(
     triangle: Triangle, sample: Sample, control: Control, separable: bool, stages: Stages
-) -> tuple[Sample, AdditiveFit | None]:
-    """(x, any joint covariate, V) with the other covariates taken out of y, and their fit."""
-    arguments, others = triangle.arguments(sample), sample.select(triangle.other_covariates(sample))
+) -> tuple[Sample, AdditiveFit | None, SeriesRegression | None]:
+    """(x, any joint covariate, V) with the other covariates taken out of y, and their fits."""
+    arguments, others = triangle.arguments(sample), other_covariates(sample, triangle.joint)
     if not stages.is_automatic("second"):
         y, fit = sample.y, None
         if others.columns:
             partner = triangle.joint if separable else CONTROL
             pair = (sample.names[0], partner) if partner else ()
-            fit = stages.additive("covariates", triangle.second_model(sample, control.values, pair))
-            y = y - contributions(fit, others.names, others.X)
+            fit = stages.additive("covariates", triangle.second_terms(sample, control.values, pair))
+            y = y - fit.solution.effect(others.names, others.X)
         columns = sample.select(arguments).adding(control.values, CONTROL)
-        return columns.explaining(y, sample.response), fit
+        return columns.explaining(y, sample.response), fit, None
 
     used, held = held_covariates(triangle, sample, control)
     rows = triangle.off_the_masses(sample)
     columns = used.select(arguments).adding(control.scaled[rows], CONTROL)
     if not sample.roles["covariates"]:
-        return columns, None
+        return columns, None, None
     x, *partners = columns.X.T
-    pilot = series_pilot("second", used, held, x, control.unmoved[rows], stages, partners)
+    series = series_regression("second", used, held, x, control.unmoved[rows], stages, partners)
     if not others.columns:
-        return replace(columns, y=pilot.response), None
+        return replace(columns, y=series.response), None, series
     rest = np.zeros(len(sample))
-    rest[rows] = used.y - pilot.effect
-    fit = _explain_the_rest(triangle, others, rest, sample, stages, "auto")
+    rest[rows] = used.y - series.effect
+    fit = _explain_the_rest(triangle, others, rest, sample, stages)
     # The structural function averages the covariates over every row, those at a mass too.
-    shift = sample.mean(contributions(fit, others.names, others.X))
-    return replace(columns, y=pilot.response + shift), fit
+    shift = sample.mean(fit.solution.effect(others.names, others.X))
+    return replace(columns, y=series.response + shift), fit, series
+
+
+def kernel_in_the_control(
+    triangle: Triangle,
+    sample: Sample,
+    control: Control,
+    separable: bool,
+    degree: int,
+    stages: Stages,
+) -> SecondStage:
+    """One kernel regression of y on x and the control, to be averaged over the control."""
+    columns, additive, series = _without_the_covariates(
+        triangle, sample, control, separable, stages
+    )
+    if automatic := stages.is_automatic("second"):
+        columns = columns.reweighted(stages.choose("precision", lambda: _precision(columns)))
+    # Averaging over V removes variance but not bias, so the pilot is undersmoothed.
+    narrow = 0.9 if separable else 0.85
+    pilot = stages.local("second", columns, stages.given["second"], degree, narrow, precision=True)
+    return SecondStage(pilot, additive, series, control.scale if automatic else np.asarray)

@@ -12,11 +12,14 @@ from nplearn.core.cautions import check_between
 from nplearn.core.columns import ByLabel
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
+from nplearn.core.influence import Influence
 from nplearn.core.inputs import encode_points
 from nplearn.core.options import Degree, Missing
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
-from nplearn.two_step.arms import Arm, fit_arm
+from nplearn.two_step.arms import Arm, ArmExpansion, fit_arm
+from nplearn.two_step.covariates import CovariatesExpansion, HasCovariates, additive_terms
+from nplearn.two_step.inference import Inference, Target, sharing_refits, unless_weak
 from nplearn.two_step.propensity import (
     PROPENSITY,
     LeftOut,
@@ -24,14 +27,14 @@ from nplearn.two_step.propensity import (
     Propensity,
     read_participation,
 )
-from nplearn.two_step.reach import reach
-from nplearn.two_step.refits import Refits
-from nplearn.two_step.result import GeneratedFit, additive_terms
+from nplearn.two_step.propensity_range import propensity_range
+from nplearn.two_step.result import GeneratedFit
 from nplearn.two_step.stages import Regression, Stages
+from nplearn.two_step.units import RowErrors, sampling_error
 
 
 @dataclass(frozen=True, eq=False)
-class Selected:
+class Selected(HasCovariates):
     """The propensity of everyone, and the regression among the selected."""
 
     sample: Sample
@@ -54,20 +57,50 @@ class Selected:
     def additive(self) -> AdditiveFit:
         """The fit of the covariates, with each component's mean among the selected made zero."""
         fit, masses = self.arm.covariates, self.sample.weights[self.sample.X[:, 0] == 1]
-        anchors = {a: (part.X, masses / masses.sum()) for a, part in enumerate(fit.model.parts)}
+        anchors = {
+            a: (term.sample.X, masses / masses.sum())
+            for a, term in enumerate(fit.solution.terms.smooth)
+        }
         return replace(fit, anchors=anchors)
 
     def correction(self, p: Array, anchored: bool) -> Array:
-        return self.arm.k.evaluate(p) - (self.arm.k.evaluate(np.ones((1, 1))) if anchored else 0)
+        return self.arm.k_at(p) - (self.arm.k_at(np.ones((1, 1))) if anchored else 0)
 
     def intercept(self) -> float:
         """Where everyone is selected there is no bias, so λ(1) belongs to the level."""
         return self.additive.intercept + float(self.correction(np.ones((1, 1)), anchored=False)[0])
 
 
+class SelectionExpansion(CovariatesExpansion):
+    """Each method gives the influence of the method of ``Selected`` that has its name."""
+
+    def __init__(self, model: Selected, per_row: RowErrors) -> None:
+        self.model = model
+        self.arm = ArmExpansion(model.arm, per_row, model.propensity.influence(per_row))
+        self.additive = self.arm.covariates
+        self.centring = model.sample.take(model.arm.rows), self.arm.per_row
+
+    def correction(self, p: Array, anchored: bool) -> Influence:
+        if anchored:
+            return self.arm.k_at(p) - self.arm.k_at(np.ones((1, 1)))
+        # It is centred over the estimated propensities of those selected in this sample.
+        (selected, per_row), arm = self.centring, self.model.arm
+        k = arm.k_at(self.model.propensity.left_out[arm.rows, None])
+        sampling = sampling_error(selected, k, per_row)
+        return self.arm.k_at(p) - sampling - selected.mean(self.arm.k_delta)
+
+    def intercept(self) -> Influence:
+        terms = self.additive.solution.terms
+        linear = terms.sample.mean(terms.design(terms.sample.X)[1]) @ self.additive.coefficients()
+        level = self.additive.mean() - linear + self.arm.k_at(np.ones((1, 1)))
+        return sum(map(self.mean_of_component, range(len(terms.smooth))), level)
+
+
 def solve(participation: Participation, degree: Any, sample: Sample, stages: Stages) -> Selected:
     propensity = participation.generate(sample, stages)
-    arm = fit_arm(sample, 1, propensity, participation.linear, degree, stages)
+    arm = fit_arm(
+        sample, 1, propensity, participation.linear, stages.given["second"], degree, stages
+    )
     return Selected(sample, propensity, arm)
 
 
@@ -77,10 +110,12 @@ class SelectionFit(GeneratedFit):
 
     left_out: LeftOut
 
+    _internal = "left_out"
+
     @property
     def generated(self) -> Array:
         """The fitted probability that each row is selected."""
-        return self.left_out.restore(self.refits.solved.generated)
+        return self.left_out.restore(self.inference.model.generated)
 
     def _notes(self) -> list[str]:
         return self.left_out.notes
@@ -93,7 +128,7 @@ class SelectionFit(GeneratedFit):
     @property
     def coefficients(self) -> dict[str, Estimate]:
         """The coefficients of the linear terms of g."""
-        names = self.refits.solved.additive.coefficients
+        names = self.inference.model.additive.coefficients
         return ByLabel({name: self.estimates[name] for name in names})
 
     @property
@@ -108,13 +143,13 @@ class SelectionFit(GeneratedFit):
 
     def predict(self, X: Data) -> Array:
         """g(X), the mean outcome with no selection. It is NaN if the intercept is."""
-        sample, solved = self.refits.sample, self.refits.solved
+        sample, model = self.inference.sample, self.inference.model
         part = sample.select(sample.roles["covariates"])
         points = encode_points(X, part.columns)
         for name, curve in self.components.items():
             curve.domain.caution(points[:, [part.names.index(name)]], curve.columns)
-        level = self.intercept - solved.additive.intercept + solved.arm.level
-        return level + solved.arm.terms(part.names, points)
+        level = self.intercept - model.additive.intercept + model.arm.mean
+        return level + model.arm.effect(part.names, points)
 
 
 def sample_selection(
@@ -129,7 +164,7 @@ def sample_selection(
     degree: Degree = "auto",
     bandwidth: Any = "auto",
     first_bandwidth: Any = "auto",
-    draws: int = 200,
+    draws: int | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
     weights: Data = None,
@@ -176,26 +211,28 @@ def sample_selection(
     """
     check_between("tolerance", tolerance, 0, 0.5)
     inputs = {"selected": selected, "instruments": instruments, "X": X}
-    stages = Stages({"first": first_bandwidth, "second": bandwidth})
+    bandwidths = {"first": first_bandwidth, "second": bandwidth}
     sample, participation, strength, left_out = read_participation(
         "selected",
         inputs,
         y,
         propensity,
         linear,
-        stages,
+        bandwidths,
         weights=weights,
         groups=groups,
         missing=missing,
     )
-    refits = Refits(partial(solve, participation, degree), sample, stages, draws, rng, n_jobs)
+    solver = partial(solve, participation, degree)
+    expand = unless_weak(SelectionExpansion, strength)
+    inference = Inference.of(solver, expand, sample, bandwidths, draws, rng, n_jobs)
     curves, estimates = additive_terms(
-        refits, [sample.names[j] for j in sample.roles["covariates"]]
+        inference, [sample.names[j] for j in sample.roles["covariates"]]
     )
-    own = refits.solved.arm.k
-    low, high = reach(refits.solved.propensity, tolerance, sample.X[:, 0] == 1)
-    target = partial(Selected.correction, anchored=high == 1)
-    curves[PROPENSITY] = refits.curve(
+    own = inference.model.arm.k
+    low, high = propensity_range(inference.model.propensity, tolerance, sample.X[:, 0] == 1)
+    target = Target("correction", {"anchored": high == 1})
+    curves[PROPENSITY] = inference.curve(
         target, own.columns, own.domain, "selection bias", own.observed
     )
     reason = (
@@ -203,7 +240,9 @@ def sample_selection(
         if high == 1
         else f"the propensity reaches only {high:.2f}, so no group is free of selection"
     )
-    estimates["intercept"] = refits.estimate(Selected.intercept, "intercept", reason)
+    estimates["intercept"] = inference.estimate(Target("intercept"), "intercept", reason)
     facts = left_out.facts | {"selected": int(sample.X[:, 0].sum())}
     facts |= participation.facts((low, high), tolerance)
-    return SelectionFit("Sample selection", refits, strength, curves, estimates, facts, left_out)
+    return SelectionFit(
+        "Sample selection", inference, strength, *sharing_refits(curves, estimates), facts, left_out
+    )

@@ -1,165 +1,163 @@
-"""The smoothing steps of a model, run once to choose bandwidths and again to resample."""
+"""The smoothing steps of a model: tuned on its first run, and repeated with that tuning.
 
-from collections.abc import Callable
+A model is a function ``solve(sample, stages)``. Its first run is with a ``Tuner``, which lets the
+data choose. That leaves ``Stages``, with which the same function gives the bias-corrected
+estimate, on the same sample or a changed one, and chooses nothing.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import combinations
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.hypotheses import interactions, quick_pvalue
-from nplearn.additive.model import Model
-from nplearn.additive.smooth_backfitting import fit_smoothly
+from nplearn.additive.smooth_equations import fit_smoothly
+from nplearn.additive.terms import Terms
 from nplearn.core.cautions import check_option
-from nplearn.core.options import FirstStageKind
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth, is_automatic, join, read_bandwidth
-from nplearn.smoothing.kernels import KERNELS
+from nplearn.smoothing.kernels import GAUSSIAN
 from nplearn.smoothing.local_fit import LocalFit
+from nplearn.smoothing.plan import Plan
 from nplearn.smoothing.regression import check_column_count, choose_window
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
-GAUSSIAN = KERNELS["gaussian"]
-CLEAR_EVIDENCE = 0.002  # the p-value below which a default gives up additivity
-MOST_KERNEL_LEVELS = 5  # of a category, in a kernel regression that a default chooses
-MOST_QUADRATIC_COLUMNS, MOST_ROWS_TO_REFIT = 4, 1_000
+MOST_QUADRATIC_COLUMNS = 4  # in more dimensions a local quadratic has too many parameters
+BINS_PER_BANDWIDTH = {1: 10, 2: 3}  # by dimension; with more, 1.5 is all that time allows
+
 Regression = AdditiveFit | LocalFit
+Settings = dict[str, Any]
+Result = TypeVar("Result")
 
 
-@dataclass
+def bias_corrected(fit: Regression) -> Settings:
+    """The settings with which a step gives the robust bias correction of this fit."""
+    smoothers = [fit.smoother] if isinstance(fit, LocalFit) else fit.solution.smoothers
+    return {"bandwidth": join([smoother.less_biased().bandwidth for smoother in smoothers])}
+
+
+def narrowed(degree: int, fit: LocalFit) -> Settings:
+    """A milder correction, for a fit whose variance would grow too fast under the usual one."""
+    return {"bandwidth": replace(0.75 * fit.bandwidth, degrees=(degree,) * len(fit.bandwidth))}
+
+
+def unchanged(fit: Any) -> Settings:
+    """No correction at all."""
+    return {"bandwidth": fit.bandwidth}
+
+
+def _fit_locally(sample: Sample, bandwidth: Any, degree: int | None = None) -> LocalFit:
+    """With no degree, it is the one that the bandwidth remembers."""
+    window = Window(sample.columns, read_bandwidth(bandwidth, sample.columns), GAUSSIAN)
+    degree = bandwidth.degrees[0] if degree is None else degree
+    plan, count = Plan.of(bandwidth, len(sample)), len(window.continuous)
+    smoother = Smoother.on(sample, window, degree, plan, BINS_PER_BANDWIDTH.get(count, 1.5))
+    return LocalFit(sample, smoother)
+
+
+def automatic_bandwidth(sample: Sample, degree: int, **options: Any) -> Bandwidth:
+    """What "auto" chooses for a full kernel regression. The options go to ``choose_window``."""
+    y = sample.y - sample.mean(sample.y)
+    return choose_window(sample, y, degree, GAUSSIAN, **options).bandwidth
+
+
+@dataclass(frozen=True, eq=False)
 class Stages:
-    """Bandwidths by stage name. A stage that has none chooses its own.
+    """The user's bandwidths by stage, and what the first run settled for each named step."""
 
-    Each stage notes in ``twins`` the bandwidths of its less biased twin, with which the
-    draws refit it. Any other choice that the data decide is made once, and kept in ``choices``.
-    """
-
-    given: dict[str, Any] = field(default_factory=dict)
-    twins: dict[str, Bandwidth] = field(default_factory=dict)
-    choices: dict[str, Any] = field(default_factory=dict)
-    is_twin: bool = False
-    is_draw: bool = False
-
-    def twin(self, is_draw: bool = False) -> "Stages":
-        return replace(self, is_twin=True, is_draw=is_draw)
-
-    def at(self, stage: str, bandwidth: Any) -> "Stages":
-        """The same, with this bandwidth given for one stage."""
-        return replace(self, given=self.given | {stage: bandwidth})
-
-    def bandwidth(self, stage: str) -> Any:
-        given = (self.twins if self.is_twin else self.given).get(stage, "auto")
-        if isinstance(given, str):
-            check_option("bandwidth", given, ("auto",))
-        return given
+    given: Mapping[str, Any] = field(default_factory=dict)
+    settled: dict[str, Any] = field(default_factory=dict)
 
     def is_automatic(self, *stages: str) -> bool:
         """Whether the user left these to the library. Numbers ask for the textbook formula."""
         return all(is_automatic(self.given.get(stage, "auto")) for stage in stages)
 
-    def choose(self, name: str, decide: Callable[[], Any]) -> Any:
-        """What ``decide`` says for the fit itself; its twin and the draws do the same."""
-        if not self.is_twin:
-            self.choices[name] = decide()
-        return self.choices[name]
+    def choose(
+        self,
+        name: str,
+        decide: Callable[[], Result],
+        corrected: Callable[[Result], Result] | None = None,
+    ) -> Result:
+        """A choice that the data make. Later runs get the same, or ``corrected`` of it."""
+        return self.settled[name]
 
-    def note(self, stage: str, smoothers: list[Smoother]) -> None:
-        if not self.is_twin:
-            self.twins[stage] = join([s.less_biased().bandwidth for s in smoothers])
+    def run(
+        self,
+        name: str,
+        step: Callable[..., Result],
+        settings: Callable[[], Settings],
+        corrected: Callable[[Result], Settings],
+    ) -> Result:
+        """``step(**settings())``. Later runs get the settings ``corrected`` of its result."""
+        return step(**self.settled[name])
 
-    def additive(self, stage: str, model: Model, degree: Any = "auto") -> AdditiveFit:
-        """Smooth backfitting. Draws give only a variance, which coarse bins hardly change."""
-        model = replace(model, coarse_pairs=True) if self.is_draw else model
-        fit = fit_smoothly(model, self.bandwidth(stage), "auto" if self.is_twin else degree)
-        self.note(stage, fit.solution.smoothers)
-        return fit
+    def additive(
+        self, name: str, terms: Terms, bandwidth: Any = "auto", degree: Any = "auto"
+    ) -> AdditiveFit:
+        """Smooth backfitting."""
+        settings = {"bandwidth": bandwidth, "degree": degree}
+        return self.run(name, partial(fit_smoothly, terms), lambda: settings, bias_corrected)
 
     def local(
-        self, stage: str, sample: Sample, degree: int, narrow: float = 1.0, **choice: bool
+        self,
+        name: str,
+        sample: Sample,
+        bandwidth: Any,
+        degree: int,
+        narrow: float = 1.0,
+        corrected: Callable[[LocalFit], Settings] = bias_corrected,
+        **options: bool,
     ) -> LocalFit:
-        """A full kernel regression.
-
-        An automatic bandwidth is multiplied by ``narrow``; other keywords go to its choice.
-        """
+        """A full kernel regression. A bandwidth that "auto" chooses is multiplied by ``narrow``."""
         check_column_count(sample)
-        given = self.bandwidth(stage)
-        if isinstance(given, str):
-            window = choose_window(
-                sample,
-                sample.y - sample.mean(sample.y),
-                degree,
-                GAUSSIAN,
-                discrete="li-racine",
-                **choice,
-            )
-            given = narrow * window.bandwidth
-        window = Window(sample.columns, read_bandwidth(given, sample.columns), GAUSSIAN)
-        degree = given.degrees[0] if self.is_twin else degree
-        # Draws give only a variance, which coarse cells hardly change.
-        cells = {1: 10, 2: 1.5, 3: 1, 4: 0.8} if self.is_draw else {1: 10, 2: 3}
-        fit = LocalFit.of(sample, window, degree, cells.get(len(window.continuous), 1.5))
-        self.note(stage, [fit.smoother])
-        return fit
 
-    def _kernel_first_stage(self, stage: str, sample: Sample) -> LocalFit:
-        if len(sample.columns) <= MOST_QUADRATIC_COLUMNS:
-            return self.local(stage, sample, 1 + self.is_automatic(stage))
-        # In more dimensions no rows share a cell, so each refit costs n² times the parameters.
-        if self.is_twin and len(sample) > MOST_ROWS_TO_REFIT:
-            raise ValueError(
-                f"bands with a kernel first stage of over {MOST_QUADRATIC_COLUMNS} columns take at "
-                f"most {MOST_ROWS_TO_REFIT:,} rows, and there are {len(sample):,}. Use an additive "
-                "first stage"
-            )
-        fit = self.local(stage, sample, 1)
-        if not self.is_twin:
-            self.twins[stage] = replace(0.75 * fit.bandwidth, degrees=(1,) * len(sample.columns))
-        return fit
+        def settings() -> Settings:
+            chosen = isinstance(bandwidth, str)
+            h = narrow * automatic_bandwidth(sample, degree, **options) if chosen else bandwidth
+            return {"bandwidth": h, "degree": degree}
 
-    def regress(self, stage: str, model: Model, how: str) -> Regression:
-        """A first stage: ``"additive"``, ``"kernel"`` or ``"linear"``."""
-        if how == "kernel":
-            return self._kernel_first_stage(stage, model.sample)
-        return self.additive(stage, Model(model.sample, ()) if how == "linear" else model)
+        return self.run(name, partial(_fit_locally, sample), settings, corrected)
+
+    def first_stage(self, name: str, terms: Terms, how: str) -> Regression:
+        """A regression that is ``"additive"``, ``"kernel"`` or ``"linear"``."""
+        sample, bandwidth = terms.sample, self.given.get("first", "auto")
+        if how != "kernel":
+            return self.additive(name, Terms(sample) if how == "linear" else terms, bandwidth)
+        if len(sample.columns) > MOST_QUADRATIC_COLUMNS:
+            return self.local(name, sample, bandwidth, 1, corrected=partial(narrowed, 1))
+        return self.local(name, sample, bandwidth, 1 + self.is_automatic("first"))
 
 
-def layout(sample: Sample, linear: tuple[str, ...], pairs: Any = ()) -> Model:
-    """An additive model in which those of ``linear`` that are present are straight."""
-    return Model.of(sample, [name for name in linear if name in sample.names], pairs)
+class Tuner(Stages):
+    """The first run, which makes each choice and notes it. It is used once, and then dropped."""
 
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        super().__init__(given)
+        for bandwidth in given.values():
+            if isinstance(bandwidth, str):
+                check_option("bandwidth", bandwidth, ("auto",))
 
-def settle_first_stage(how: str, model: Model, leading: int | None = None) -> str:
-    """Resolve "auto": additive, unless up to three columns clearly interact."""
-    check_option("first_stage", how, FirstStageKind)
-    if how != "auto":
-        return how
-    return "kernel" if few_columns(model) and interacts(model, leading) else "additive"
+    def choose(
+        self,
+        name: str,
+        decide: Callable[[], Result],
+        corrected: Callable[[Result], Result] | None = None,
+    ) -> Result:
+        choice = decide()
+        self.settled[name] = corrected(choice) if corrected else choice
+        return choice
 
+    def run(
+        self,
+        name: str,
+        step: Callable[..., Result],
+        settings: Callable[[], Settings],
+        corrected: Callable[[Result], Settings],
+    ) -> Result:
+        result = step(**settings())
+        self.settled[name] = corrected(result)
+        return result
 
-def few_columns(model: Model) -> bool:
-    """Whether a full kernel regression could take the place of this additive one."""
-    levels = [len(model.sample.columns[j].levels) for j in model.linear]
-    suited = all(0 < count <= MOST_KERNEL_LEVELS for count in levels)
-    return 2 <= len(model.sample.columns) <= 3 and bool(model.terms) and suited
-
-
-def interacts(model: Model, leading: int | None = None) -> bool:
-    """Whether any two columns clearly interact, one of them among the ``leading`` few if given."""
-    count = len(model.sample.columns)
-    pairs: list[tuple[int, ...]] = [
-        pair for pair in combinations(range(count), 2) if pair[0] < (leading or count)
-    ]
-    return quick_pvalue(model, interactions(model, pairs)) < CLEAR_EVIDENCE
-
-
-def settle_joint(joint: str | None, model: Model, candidates: list[int]) -> str | None:
-    """Resolve "auto": the smooth covariate that most clearly interacts with column 0."""
-    names = model.sample.names
-    smooth = [j for j in candidates if j in model.smooth]
-    if joint != "auto" or "auto" in names:
-        joint = None if joint is None else str(joint)
-        check_option("joint", joint, ("auto", None, *(names[j] for j in smooth)))
-        return joint
-    pvalues = {names[j]: quick_pvalue(model, interactions(model, [(0, j)])) for j in smooth}
-    best = min(pvalues, key=pvalues.__getitem__, default=None)
-    return best if best and pvalues[best] * len(pvalues) < CLEAR_EVIDENCE else None
+    def finished(self) -> Stages:
+        return Stages(self.given, dict(self.settled))

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from nplearn.additive.concurvity import orthonormal, rank_basis
+from nplearn.additive.concurvity import rank_basis
 from nplearn.core.arrays import Array
 from nplearn.core.cautions import WeakInstrumentWarning, warn
+from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
 from nplearn.core.spread import cluster_scores, degrees_of_freedom
 
@@ -47,7 +48,7 @@ def _basis(sample: Sample, positions: list[int], degree: int) -> Array:
             for j in positions
             if not sample.columns[j].levels
         ]
-    return orthonormal(np.hstack([np.empty((len(sample), 0)), *parts])) * np.sqrt(len(sample))
+    return Span.of(np.ones(len(sample)), *parts).Q * np.sqrt(len(sample))
 
 
 def measure_strength(

@@ -6,30 +6,44 @@ import numpy as np
 from scipy import special
 from scipy.spatial import ConvexHull
 
-from nplearn.core.arrays import Array, by_blocks
+from nplearn.core.arrays import Array, Function, by_blocks, mid_ranks
+from nplearn.core.influence import Influence
 from nplearn.core.sample import Sample
-from nplearn.smoothing.distribution import mid_ranks
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.partial_mean import PartialMean
 
-NEAR = 0.5  # in robust standard deviations
+NEIGHBOURHOOD = 0.5  # in robust standard deviations
 FEWEST = 10  # with fewer neighbours than this, nothing counts as supported
+
+
+def _partial_mean_rows(
+    fit: LocalFit, kept: list[int], points: Array, nodes: Array, q: Array
+) -> Function:
+    """A function from the numbers of some of the points to their weights on the fit's sums."""
+    whole = fit.smoother
+    order = kept + [j for j in range(len(whole.window.columns)) if j not in kept]
+    bins = replace(whole.bins, nodes=whole.bins.nodes[:, order])
+    reordered = replace(whole, window=whole.window.select(order), bins=bins)
+    mean = PartialMean(reordered, len(kept), whole.degree)
+    q = np.broadcast_to(q, (len(points), len(nodes)))
+    return lambda some: mean.rows(points[some], nodes, q[some])
 
 
 def partial_mean(fit: LocalFit, kept: list[int], points: Array, nodes: Array, q: Array) -> Array:
     """Σ_j q_j m(x, w_j), where x holds the ``kept`` columns and w the others."""
-    whole = fit.smoother
-    order = kept + [j for j in range(len(whole.window.columns)) if j not in kept]
-    cells = replace(whole.cells, nodes=whole.cells.nodes[:, order])
-    mean = PartialMean(
-        replace(whole, window=whole.window.select(order), cells=cells), len(kept), whole.degree
+    rows = _partial_mean_rows(fit, kept, points, nodes, q)
+    centred = by_blocks(
+        lambda some: rows(some) @ fit.sums, np.arange(len(points)), len(fit.sums) // 4
     )
-    q = np.broadcast_to(q, (len(points), len(nodes)))
+    return fit.mean * q.sum(axis=-1) + centred
 
-    def block(rows: Array) -> Array:
-        return mean.rows(points[rows], nodes, q[rows]) @ fit.sums
 
-    return fit.level * q.sum(axis=1) + by_blocks(block, np.arange(len(points)), len(cells) // 4)
+def partial_mean_influence(
+    fit: LocalFit, sums: Influence, kept: list[int], points: Array, nodes: Array, q: Array
+) -> Influence:
+    """The influence of that average, given that of the fit's sums."""
+    rows = _partial_mean_rows(fit, kept, points, nodes, q)
+    return np.nan_to_num(by_blocks(rows, np.arange(len(points)), sums.size // 4)) @ sums
 
 
 def quantile_groups(sample: Sample, values: Array, count: int) -> tuple[Array, Array, Array]:
@@ -54,7 +68,7 @@ def range_near(points: Array, X: Array, v: Array) -> tuple[Array, Array]:
     limits = np.full((len(points), 2), v.mean())
     for k, point in enumerate(points):
         offsets = (X - point) / unit
-        near = np.abs(offsets).max(axis=1) <= NEAR * (1 + 1e-6)
+        near = np.abs(offsets).max(axis=1) <= NEIGHBOURHOOD * (1 + 1e-6)
         if near.sum() >= FEWEST:
             least, most = _cut(offsets[near], scores[near])
             limits[k] = special.ndtr([least, most] if least < most else scores[near].mean())

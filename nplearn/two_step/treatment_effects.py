@@ -14,24 +14,26 @@ from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate, HypothesisTest
 from nplearn.core.options import Missing
 from nplearn.core.precision import as_typed
+from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.two_step.average_effects import (
     NAMED,
-    Limits,
     average_effect,
     between,
-    cumulative_effect,
     effect_of_policy,
     effect_on_support,
-    local_effect,
     moved_by,
     mte_curve,
 )
-from nplearn.two_step.local_iv import LocalIV, local_iv, roy
+from nplearn.two_step.covariates import read_values
+from nplearn.two_step.inference import Inference, Target, sharing_refits, unless_weak
+from nplearn.two_step.local_iv import local_iv
+from nplearn.two_step.margins import Limits
 from nplearn.two_step.propensity import LeftOut, read_participation
-from nplearn.two_step.reach import jumps
-from nplearn.two_step.refits import Refits
-from nplearn.two_step.result import GeneratedFit, read_values
-from nplearn.two_step.stages import Stages
+from nplearn.two_step.propensity_range import jumps
+from nplearn.two_step.result import GeneratedFit
+from nplearn.two_step.roy import roy
+from nplearn.two_step.stages import Tuner
+from nplearn.two_step.treatment_expansion import LocalIVExpansion, RoyExpansion
 
 Method = Literal["local-iv", "roy"]
 
@@ -47,6 +49,8 @@ class TreatmentFit(GeneratedFit):
     tolerance: float
     left_out: LeftOut
 
+    _internal = "left_out"
+
     @property
     def mte(self) -> Curve:
         """The mean effect at each resistance v, averaged over any covariates."""
@@ -55,18 +59,18 @@ class TreatmentFit(GeneratedFit):
     def mte_at(self, **covariates: Any) -> Curve:
         """The MTE with some covariates at chosen values."""
         read_values(self.left_out.whole, covariates)  # refuses what the data never held
-        sample = self.refits.sample
+        sample = self.inference.sample
         for name, value in covariates.items():
             levels = sample.columns[sample.names.index(name)].levels
             if levels and as_typed(value) not in map(as_typed, levels):
                 nowhere = Domain.nowhere(f"the rows with {name} = {value} were left out")
                 return replace(self.mte, domain=nowhere)
-        return mte_curve(self.refits, self.tolerance, read_values(sample, covariates))
+        return mte_curve(self.inference, self.tolerance, read_values(sample, covariates))
 
     @property
     def generated(self) -> Array:
         """The propensity."""
-        return self.left_out.restore(self.refits.solved.generated)
+        return self.left_out.restore(self.inference.model.generated)
 
     @property
     def propensity(self) -> Array:
@@ -104,12 +108,12 @@ class TreatmentFit(GeneratedFit):
 
     def late(self, low: float, high: float) -> Estimate:
         """The mean effect on those whose resistance lies between ``low`` and ``high``."""
-        self._limits((low, high))  # checks them
-        return local_effect(self.refits, self.mte, self.tolerance, low, high).announced()
+        limits, label = self._limits((low, high)), f"LATE({low:g}, {high:g})"
+        return average_effect(self.inference, self.mte, self.tolerance, limits, label).announced()
 
     def policy_effect(self, policy: Function) -> Estimate:
         """The effect, per person brought into treatment, of changing each P to ``policy(P)``."""
-        return effect_of_policy(self.refits, self.mte, self.tolerance, policy).announced()
+        return effect_of_policy(self.inference, self.mte, self.tolerance, policy).announced()
 
     def _limits(self, effect: Any) -> Limits:
         if callable(effect):
@@ -127,9 +131,9 @@ class TreatmentFit(GeneratedFit):
         ``effect`` is ``"ate"``, ``"att"``, ``"atu"``, a pair (low, high) for a LATE, or a
         policy function.
         """
-        sample = self.refits.sample
+        sample = self.inference.sample
         low, high = np.broadcast_arrays(
-            *self._limits(effect)(self.refits.solved.generated), sample.y
+            *self._limits(effect)(self.inference.model.generated), sample.y
         )[:2]
 
         def share_up_to(limit: Array) -> Array:
@@ -144,10 +148,10 @@ class TreatmentFit(GeneratedFit):
         """Test that the MTE does not depend on v, as when no one selects on their own gain.
 
         A Wald test that its linear and quadratic trends over the central 90% of the
-        propensities are zero, with the covariance of the refits.
+        propensities are zero.
         """
         low, high = np.clip(
-            np.quantile(self.refits.solved.generated, [0.05, 0.95]), *self.mte.support
+            np.quantile(self.inference.model.generated, [0.05, 0.95]), *self.mte.support
         )
         u = np.linspace(-1, 1, 25)
         u = u[self.mte.domain.holds(low + (u[:, None] + 1) / 2 * (high - low))]
@@ -158,7 +162,7 @@ class TreatmentFit(GeneratedFit):
         trends = spread.combined(contrasts)
         # The covariance is estimated, so the statistic is Hotelling's T², a multiple of an F.
         # A trend rests on all the rows, and so has more degrees of freedom than one point.
-        df = replace(trends, df=self.refits.scheme.df()).local_df.mean() - 1
+        df = replace(trends, df=self.inference.df).local_df.mean() - 1
         T2 = trends.centre @ np.linalg.solve(trends.root @ trends.root.T, trends.centre)
         F = float(T2 * df / (2 * (df + 1)))
         return HypothesisTest("the MTE is flat", F, float(special.fdtrc(2, df, F)))
@@ -169,10 +173,10 @@ class TreatmentFit(GeneratedFit):
 
         axes = panels(2, axes)
         self.mte.plot(axes[0], **options)
-        treated = self.refits.sample.X[:, 0] == 1
+        treated = self.inference.sample.X[:, 0] == 1
         for rows, label, style in ((treated, "treated", "-"), (~treated, "untreated", "--")):
             axes[1].hist(
-                self.refits.solved.generated[rows],
+                self.inference.model.generated[rows],
                 np.linspace(0, 1, 26),
                 histtype="step",
                 linestyle=style,
@@ -183,10 +187,6 @@ class TreatmentFit(GeneratedFit):
         axes[1].set(xlabel="propensity", ylabel="observations", xlim=(0, 1))
         axes[1].legend(fontsize="small", frameon=False)
         return axes
-
-
-def _gain(name: str, solved: LocalIV) -> float:
-    return solved.gains[name]
 
 
 def marginal_treatment_effect(
@@ -203,7 +203,7 @@ def marginal_treatment_effect(
     degree: int = 2,
     bandwidth: Any = "auto",
     first_bandwidth: Any = "auto",
-    draws: int = 200,
+    draws: int | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
     weights: Data = None,
@@ -266,14 +266,14 @@ def marginal_treatment_effect(
     check_option("degree", degree, (1, 2))
     check_between("tolerance", tolerance, 0, 0.5)
     inputs = {"treated": treated, "instruments": instruments, "covariates": covariates}
-    stages = Stages({"first": first_bandwidth, "second": bandwidth})
+    bandwidths = {"first": first_bandwidth, "second": bandwidth}
     sample, participation, strength, left_out = read_participation(
         "treated",
         inputs,
         y,
         propensity,
         linear,
-        stages,
+        bandwidths,
         weights=weights,
         groups=groups,
         missing=missing,
@@ -285,26 +285,27 @@ def marginal_treatment_effect(
     ]
     joint = None if joint is None else str(joint)
     check_option("joint", joint, (None, *(free if method == "local-iv" else ())))
-    if method == "roy" and stages.is_automatic("second"):
+    if method == "roy" and is_automatic(bandwidth):
         # After a leap, P may be a function of the covariates within an arm, as when only those
         # who were made an offer can be treated. Local IV gives the averages all the same.
-        leaps = jumps(sample, participation.generate(sample, Stages(stages.given))) is not None
+        leaps = jumps(sample, participation.generate(sample, Tuner(bandwidths))) is not None
         method = "local-iv" if leaps else method
-    solve = (
-        partial(local_iv, participation, joint, degree)
-        if method == "local-iv"
-        else partial(roy, participation, degree)
-    )
-    refits = Refits(solve, sample, stages, draws, rng, n_jobs)
-    mte = mte_curve(refits, tolerance, {})
-    cumulative_effect(refits)  # so that the first refits serve any later LATE
+    estimators: dict[str, tuple[Any, Any]] = {
+        "local-iv": (partial(local_iv, participation, joint, degree), LocalIVExpansion),
+        "roy": (partial(roy, participation, degree), RoyExpansion),
+    }
+    solver, expansion = estimators[method]
+    expand = unless_weak(expansion, strength)
+    inference = Inference.of(solver, expand, sample, bandwidths, draws, rng, n_jobs)
+    mte = mte_curve(inference, tolerance, {})
     estimates = {
-        name.upper(): average_effect(refits, mte, tolerance, limits, name.upper())
+        name.upper(): average_effect(inference, mte, tolerance, limits, name.upper())
         for name, limits in NAMED.items()
     }
-    estimates["ATE on support"] = effect_on_support(refits, mte, tolerance, "ATE on support")
-    for name in refits.solved.gains if method == "local-iv" else ():
-        estimates[f"gain from {name}"] = refits.estimate(partial(_gain, name), f"gain from {name}")
+    estimates["ATE on support"] = effect_on_support(inference, mte, tolerance, "ATE on support")
+    for name in inference.model.gains if method == "local-iv" else ():
+        label = f"gain from {name}"
+        estimates[label] = inference.estimate(Target("gain", {"name": name}), label)
     facts = {
         "method": "local IV" if method == "local-iv" else "generalized Roy",
         **left_out.facts,
@@ -313,15 +314,8 @@ def marginal_treatment_effect(
     if np.isnan(mte.support[0]):
         facts["support"] = "none"
     if sample.roles["covariates"]:
-        scores = refits.solved.propensity
+        scores = inference.model.propensity
         facts["s.d. of P beyond covariates"] = f"{np.std(scores.values - scores.unmoved):.3f}"
-    return TreatmentFit(
-        "Marginal treatment effect",
-        refits,
-        strength,
-        {"mte": mte},
-        estimates,
-        facts,
-        tolerance,
-        left_out,
-    )
+    results = sharing_refits({"mte": mte}, estimates)
+    title = "Marginal treatment effect"
+    return TreatmentFit(title, inference, strength, *results, facts, tolerance, left_out)

@@ -1,33 +1,31 @@
 """What the two triangular models share: Y depends on X, and X on instruments Z."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nplearn.additive.concurvity import refuse_exact
-from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.model import Model
+from nplearn.additive.terms import Terms
 from nplearn.core.arrays import Array, Data, Function
 from nplearn.core.cautions import check_option
-from nplearn.core.columns import ByLabel
-from nplearn.core.curve import Curve
-from nplearn.core.domain import Domain
 from nplearn.core.frames import renamed
+from nplearn.core.influence import Influence
 from nplearn.core.least_squares import Span
 from nplearn.core.masses import end_masses
 from nplearn.core.sample import Sample, read_sample
+from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.two_step.controls import explains_more, residual_varies
-from nplearn.two_step.first_stage import FirstStage, first_model, from_given, predict
-from nplearn.two_step.ranks import RankScale, normal_scores, rank_by_regression, rank_of_residual
-from nplearn.two_step.result import GeneratedFit, contributions, read_values
-from nplearn.two_step.stages import Regression, Stages, layout, settle_first_stage, settle_joint
+from nplearn.two_step.defaults import settle_first_stage, settle_joint, terms_of
+from nplearn.two_step.distribution_regression import RegressionRank
+from nplearn.two_step.first_stage import FirstStage, first_terms, fit_first_stage, from_given
+from nplearn.two_step.ranks import RankScale, ResidualRank, normal_scores
+from nplearn.two_step.stages import Stages, Tuner
 from nplearn.two_step.strength import Strength, checked_instruments
-from nplearn.two_step.surface import quantile_groups
+from nplearn.two_step.units import RowErrors
 
 CONTROL = "control"
-LEAST_ROWS = 50
+LEAST_ROWS = 50  # fewer cannot support a curve in x and another in the control
 RESIDUAL, RESIDUAL_RANK, REGRESSION_RANK = (
     "residual",
     "rank of the residual",
@@ -44,6 +42,11 @@ class Control:
     values: Array
     unmoved: Array  # x at the row's own covariates and control, but with average instruments
     scale: Function = np.asarray
+    rank: ResidualRank | RegressionRank | None = None  # its estimate, if it is not a residual
+
+    def influence(self, per_row: RowErrors) -> Influence:
+        """The error of each row's ``scaled`` control. A residual's is minus that of the fit."""
+        return self.rank.influence(per_row) if self.rank else -1.0 * self.first.influence(per_row)
 
     @property
     def scaled(self) -> Array:
@@ -60,11 +63,11 @@ class Triangle:
     joint: str | None = None
     masses: tuple[float, ...] = ()  # values of x at which the control is only bounded
 
-    def first_model(self, sample: Sample) -> Model:
+    def first_terms(self, sample: Sample) -> Terms:
         if self.control == REGRESSION_RANK:
             name = f"normal score of {sample.names[0]}"
-            return first_model(sample, normal_scores(sample), name, self.linear)
-        return first_model(sample, sample.X[:, 0], sample.names[0], self.linear)
+            return first_terms(sample, normal_scores(sample), name, self.linear)
+        return first_terms(sample, sample.X[:, 0], sample.names[0], self.linear)
 
     def generate(self, sample: Sample, stages: Stages) -> Control:
         """The first stage, and the control V."""
@@ -75,19 +78,21 @@ class Triangle:
             first = from_given(sample, v, self.linear)
             unmoved = x - Span.of(sample.weights, first.covariate_index, scale(v)).residuals(x)
             return Control(first, v, unmoved, scale)
-        model = self.first_model(sample)
-        first = predict("first", sample, model, self.first_stage, self.linear, stages)
-        if first.generated.std() < 1e-4 * model.sample.y.std():
+        terms = self.first_terms(sample)
+        first = fit_first_stage(sample, terms, self.first_stage, self.linear, stages)
+        if first.generated.std() < 1e-4 * terms.sample.y.std():
             raise ValueError(
                 f"the first stage fits {sample.names[0]!r} exactly. Either it is a function of "
-                f"{model.sample.names}, so it is not endogenous, or first_bandwidth is too small"
+                f"{terms.sample.names}, so it is not endogenous, or first_bandwidth is too small"
             )
         if self.control == REGRESSION_RANK:
-            return Control(first, *rank_by_regression(sample, first, stages), normal)
+            probits = RegressionRank.of(sample, first, stages)
+            return Control(first, probits.values, probits.unmoved(), normal, probits)
         unmoved = x - (first.instrument_index - sample.mean(first.instrument_index))
         if self.control == RESIDUAL_RANK:
-            ranks, scale = rank_of_residual(sample, first, stages), RankScale.of(first.generated)
-            return Control(first, ranks, unmoved - first.generated + scale(ranks), scale)
+            rank = ResidualRank.of(sample, first, stages)
+            ranks, scale = rank.distribution.ranks, rank.scale
+            return Control(first, ranks, unmoved - first.generated + scale(ranks), scale, rank)
         return Control(first, first.generated, unmoved)
 
     def off_the_masses(self, sample: Sample) -> Array:
@@ -103,14 +108,10 @@ class Triangle:
             facts[f"mass at {sample.names[0]} = {where}"] = f"{count} rows, in the first stage only"
         return facts
 
-    def second_model(self, sample: Sample, v: Array, pair: tuple[str, ...] = ()) -> Model:
+    def second_terms(self, sample: Sample, v: Array, pair: tuple[str, ...] = ()) -> Terms:
         """x, the covariates and V, additively but for one ``pair``."""
         columns = sample.select([0, *sample.roles["covariates"]]).adding(v, CONTROL)
-        return layout(columns, self.linear, [pair] if pair else [])
-
-    def other_covariates(self, sample: Sample) -> list[int]:
-        """Those that shift y additively: all but the joint one."""
-        return [j for j in sample.roles["covariates"] if sample.names[j] != self.joint]
+        return terms_of(columns, self.linear, [pair] if pair else [])
 
     def arguments(self, sample: Sample) -> list[int]:
         """The columns of the structural surface."""
@@ -143,12 +144,16 @@ def read_triangle(
     y: Data,
     instruments: Data,
     covariates: Data,
-    options: dict[str, Any],
+    *,
+    control: Any,
+    linear: Any,
+    joint: str | None,
+    first_stage: str,
+    bandwidths: dict[str, Any],
     separable: bool,
     **sampling: Any,
-) -> tuple[Sample, Triangle, Strength, Stages]:
+) -> tuple[Sample, Triangle, Strength]:
     """Check the data and the instruments, and settle the options left to "auto"."""
-    control = options["control"]
     named = isinstance(control, str)
     if named:
         check_option("control", control, ("auto", "residual", "rank") if separable else ("rank",))
@@ -159,142 +164,42 @@ def read_triangle(
         raise ValueError(
             "x must be one continuous column; for a binary treatment use marginal_treatment_effect"
         )
-    linear = tuple(sample.names[j] for j in sample.positions(options["linear"]))
+    linear = tuple(sample.names[j] for j in sample.positions(linear))
     if sample.names[0] in linear:
         raise ValueError(
             "linear is for covariates and instruments; for a straight "
             f"line in {sample.names[0]!r} use 2SLS"
         )
-    if not named and (
-        options["first_stage"] != "auto" or not isinstance(options["first_bandwidth"], str)
-    ):
+    if not named and (first_stage != "auto" or not isinstance(bandwidths["first"], str)):
         raise ValueError("first_stage and first_bandwidth do not apply when the control is given")
     for j in () if separable else sample.roles["given"]:
         if sample.X[:, j].min() < 0 or sample.X[:, j].max() > 1:
             raise ValueError("control must hold ranks from 0 to 1")
-    stages = Stages({"first": options["first_bandwidth"], "second": options["bandwidth"]})
-    sample, strength = checked_instruments(sample, 0, stages.is_automatic("first", "second"))
+    automatic = all(map(is_automatic, bandwidths.values()))
+    sample, strength = checked_instruments(sample, 0, automatic)
     if named:
         kind = RESIDUAL_RANK if control == "rank" else RESIDUAL
     else:
         kind = GIVEN if separable else GIVEN_RANK
-    triangle = Triangle(kind, options["first_stage"], linear)
-    first = triangle.first_model(sample)
+    triangle = Triangle(kind, first_stage, linear)
+    first = triangle.first_terms(sample)
     first.check_size()
-    refuse_exact(Model(first.sample, ()) if triangle.first_stage == "linear" else first)
-    refuse_exact(layout(sample.select([0, *sample.roles["covariates"]]), linear))
+    refuse_exact(Terms(first.sample) if triangle.first_stage == "linear" else first)
+    refuse_exact(terms_of(sample.select([0, *sample.roles["covariates"]]), linear))
     # An interaction among the covariates alone can stay in the residual, where it does no harm.
     how = settle_first_stage(triangle.first_stage, first, len(sample.roles["instruments"]))
     triangle = replace(triangle, first_stage=how)
-    if named and control != "residual" and stages.is_automatic("first", "second"):
+    if named and control != "residual" and automatic:
         # Columns that multiply in a skewed x add in its normal score.
-        how = "additive" if options["first_stage"] == "auto" else how
+        how = "additive" if first_stage == "auto" else how
         by_regression = replace(triangle, control=REGRESSION_RANK, first_stage=how)
-        triangle = _settle_control(triangle, by_regression, sample, Stages(stages.given), separable)
+        triangle = _settle_control(triangle, by_regression, sample, Tuner(bandwidths), separable)
     count = len(sample.roles["covariates"])
-    joint = None
-    if options["joint"] is not None and (count or options["joint"] != "auto"):
+    if joint is not None and (count or joint != "auto"):
         v, rows = (
-            triangle.generate(sample, Stages(stages.given)).scaled,
+            triangle.generate(sample, Tuner(bandwidths)).scaled,
             triangle.off_the_masses(sample),
         )
-        model = triangle.second_model(sample.take(rows), v[rows])
-        joint = settle_joint(options["joint"], model, list(range(1, count + 1)))
-    return sample, replace(triangle, joint=joint), strength, stages
-
-
-@dataclass(frozen=True, eq=False)
-class Solved:
-    """A fitted triangular model. A subclass says what its structural surface is."""
-
-    sample: Sample
-    triangle: Triangle
-    control: Control
-    additive: AdditiveFit | None  # holds the terms of the covariates
-    tilt: float  # the slope of a line in x that is added to the smoother's estimate
-
-    @property
-    def first(self) -> Regression | None:
-        return self.control.first.fit
-
-    @property
-    def generated(self) -> Array:
-        return self.control.values
-
-    def line(self, points: Array) -> Array:
-        return self.tilt * (points[:, 0] - self.sample.mean(self.sample.X[:, 0]))
-
-    def mean_over_the_rows(self, values: Array) -> float:
-        """The mean of values that are given for the rows off any mass."""
-        weights = self.sample.weights[self.triangle.off_the_masses(self.sample)]
-        return float(np.average(values, weights=weights))
-
-    def surface(self, points: Array) -> Array:
-        """The structural function of x and any joint covariate, the others averaged out."""
-        raise NotImplementedError
-
-    def slices(self, values: dict[str, float], x: Array) -> tuple[Array, Array]:
-        """Points of the surface behind each x, and the weights that average them."""
-        joint = self.triangle.joint
-        if joint is None:
-            return x, np.ones(1)
-        if joint in values:
-            z, shares = np.array([values[joint]]), np.ones(1)
-        else:
-            z, shares, _ = quantile_groups(
-                self.sample, self.sample.X[:, self.sample.names.index(joint)], 10
-            )
-        return np.column_stack([np.repeat(x, len(z)), np.tile(z, len(x))]), shares
-
-    def structural(self, x: Array, values: dict[str, float]) -> Array:
-        """The structural function with some covariates at ``values``, and the rest averaged."""
-        points, shares = self.slices(values, x)
-        result = self.surface(points).reshape(len(x), -1) @ shares
-        others = {name: value for name, value in values.items() if name != self.triangle.joint}
-        if others and self.additive:
-            names, X = list(others), self.sample.X[:, self.sample.positions(list(others))]
-            result += contributions(self.additive, names, np.array([list(others.values())]))
-            result -= self.sample.mean(contributions(self.additive, names, X))
-        return result
-
-    def domain(self, values: dict[str, float]) -> Domain:
-        """Where the structural function is identified."""
-        raise NotImplementedError
-
-
-def structural_curve(refits: Any, values: dict[str, float]) -> Curve:
-    sample = refits.sample
-    target = partial(Solved.structural, values=values)
-    return refits.curve(
-        target,
-        sample.columns[:1],
-        refits.solved.domain(values),
-        f"structural {sample.response}",
-        sample.X[:, :1],
-    )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class TriangularFit(GeneratedFit):
-    """A structural function estimated with a control variable."""
-
-    @property
-    def structural(self) -> Curve:
-        """The mean of Y if x were set from outside, averaged over any covariates."""
-        return self.curves["structural"]
-
-    def structural_at(self, **covariates: Any) -> Curve:
-        """The structural function with some covariates at chosen values."""
-        return structural_curve(self.refits, read_values(self.refits.sample, covariates))
-
-    @property
-    def joint(self) -> str | None:
-        """The covariate that is allowed to interact with x, if any."""
-        return self.refits.solved.triangle.joint
-
-    @property
-    def coefficients(self) -> dict[str, Any]:
-        """The coefficients of the linear covariates."""
-        additive = self.refits.solved.additive
-        names = additive.coefficients if additive else ()
-        return ByLabel({name: self.estimates[name] for name in names})
+        terms = triangle.second_terms(sample.take(rows), v[rows])
+        triangle = replace(triangle, joint=settle_joint(joint, terms, list(range(1, count + 1))))
+    return sample, triangle, strength

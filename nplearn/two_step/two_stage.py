@@ -1,4 +1,4 @@
-"""Regression on a generated covariate, its oracle twin, and the gap between them."""
+"""Regression on a generated covariate, its oracle, and the gap between them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -25,14 +25,18 @@ from nplearn.core.inputs import encode_points
 from nplearn.core.options import FirstStageKind, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
+from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.smoothing.local_fit import LocalFit
-from nplearn.two_step.real_estimator import TwoStages, first_model_of, solve
-from nplearn.two_step.refits import Refits
+from nplearn.smoothing.smoother import Smoother
+from nplearn.two_step.defaults import settle_first_stage, terms_of
+from nplearn.two_step.inference import Inference, Target, sharing_refits, unless_weak
+from nplearn.two_step.real_estimator import first_terms_of, solve
 from nplearn.two_step.result import GeneratedFit
-from nplearn.two_step.stages import Regression, Stages, layout, settle_first_stage
+from nplearn.two_step.stages import Regression
 from nplearn.two_step.strength import checked_instruments
+from nplearn.two_step.two_stage_expansion import TwoStageExpansion
 
-MAX_ARGUMENTS = 4
+MAX_ARGUMENTS = 4  # of a kernel regression that must also have a usable band
 
 Generate = Literal["fitted", "residual"]
 
@@ -61,22 +65,20 @@ class TwoStageFit(GeneratedFit):
     @property
     def first_stages(self) -> list[Regression]:
         """The first stage of each generated column."""
-        return self.refits.solved.firsts
+        return self.inference.model.firsts
 
     @property
     def naive(self) -> Curve:
         """The same curve with a band that ignores the first stage. It is for teaching only."""
-        solved = self.refits.solved
-        return (
-            _plus(solved.second.curve, solved.added) if solved.tilts.any() else solved.second.curve
-        )
+        model = self.inference.model
+        return _plus(model.second.curve, model.added) if model.tilts.any() else model.second.curve
 
     def slope(self, along: int = 0) -> Curve:
         """The derivative of the curve along one argument, with its own band."""
         curve = self.curve
         check_count("along", along, 0, len(curve.columns) - 1)
-        return self.refits.curve(
-            partial(TwoStages.slope, j=along),
+        return self.inference.curve(
+            Target("slope", {"j": along}),
             curve.columns,
             curve.domain,
             f"slope of {curve.label}",
@@ -97,8 +99,8 @@ class TwoStageFit(GeneratedFit):
                 f"weight must be finite, and not zero, on the support {self.curve.support}"
             )
         used = masses != 0
-        return self.refits.estimate(
-            partial(TwoStages.average, points=points[used], masses=masses[used]), "weighted average"
+        return self.inference.estimate(
+            Target("average", {"points": points[used], "masses": masses[used]}), "weighted average"
         )
 
     @property
@@ -107,7 +109,7 @@ class TwoStageFit(GeneratedFit):
         return next(iter(self.estimates.values()))
 
     def _with(self, R: Data) -> Sample:
-        sample, q = self.refits.solved.second.sample, len(self.first_stages)
+        sample, q = self.inference.model.second.sample, len(self.first_stages)
         frame = as_frame(R, "R")
         if has_index_labels(R) and sample.index.is_unique and sample.index.isin(frame.index).all():
             frame = frame.loc[sample.index]
@@ -123,11 +125,11 @@ class TwoStageFit(GeneratedFit):
 
     def oracle(self, R: Data) -> Curve:
         """The same regression, at the same bandwidths, on the true values ``R``."""
-        solved = self.refits.solved
-        curve = LocalFit.of(
-            self._with(R), solved.second.smoother.window, solved.second.degree
-        ).curve
-        return _plus(curve, solved.covariate_terms) if solved.covariates else curve
+        model = self.inference.model
+        sample, window = self._with(R), model.second.smoother.window
+        smoother = Smoother.on(sample, window, model.second.degree, model.second.smoother.plan)
+        curve = LocalFit(sample, smoother).curve
+        return _plus(curve, model.covariate_terms) if model.covariates else curve
 
     def expansion(
         self, R: Data, points: Data, *, slope: Callable[..., Array] | None = None, rho: Data = None
@@ -146,7 +148,7 @@ class TwoStageFit(GeneratedFit):
             E[ε | S] at each observation, if it is not zero. This adds the term
             Σ K_h'(R_i - x) δ_i ρ_i / Σ K_i, which the review leaves out.
         """
-        true, second = self._with(R), self.refits.solved.second
+        true, second = self._with(R), self.inference.model.second
         window, x = second.smoother.window, encode_points(points, true.columns)
         delta = (second.sample.X - true.X)[:, : len(self.first_stages)]
         q = delta.shape[1]
@@ -179,7 +181,7 @@ def two_stage(
     bandwidth: Any = "auto",
     first_stage: FirstStageKind = "auto",
     first_bandwidth: Any = "auto",
-    draws: int = 200,
+    draws: int | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
     weights: Data = None,
@@ -239,32 +241,34 @@ def two_stage(
         raise ValueError(
             "linear may name only instruments, as the second stage is fully nonparametric"
         )
-    stages = Stages({f"first {j}": first_bandwidth for j in targets} | {"second": bandwidth})
+    bandwidths = {"first": first_bandwidth, "second": bandwidth}
     # An instrument that is useless for one generated column may serve another.
-    may_drop = len(targets) == 1 and stages.is_automatic("first 0", "second")
+    may_drop = len(targets) == 1 and all(map(is_automatic, bandwidths.values()))
     checked = (checked_instruments(sample, j, may_drop) for j in targets)
     sample, strength = min(checked, key=lambda pair: pair[1].F)
-    models = [first_model_of(sample, j, names) for j in targets]
+    models = [first_terms_of(sample, j, names) for j in targets]
     refuse_exact(models[0])
-    hows = [settle_first_stage(first_stage, model) for model in models]
-    refits = Refits(
-        partial(solve, generate, hows, names, degree), sample, stages, draws, rng, n_jobs
-    )
-    second = refits.solved.second
-    refuse_exact(layout(second.sample, ()))
+    hows = [settle_first_stage(first_stage, terms) for terms in models]
+    solver = partial(solve, generate, hows, names, degree)
+    expand = unless_weak(TwoStageExpansion, strength)
+    inference = Inference.of(solver, expand, sample, bandwidths, draws, rng, n_jobs)
+    second = inference.model.second
+    refuse_exact(terms_of(second.sample, ()))
     own = second.curve
     curves = {
-        "regression": refits.curve(
-            TwoStages.curve, own.columns, own.domain, own.label, own.observed
+        "regression": inference.curve(
+            Target("curve"), own.columns, own.domain, own.label, own.observed
         )
     }
     labels = {f"average derivative in {own.names[j]}": j for j in targets}
     estimates = {
-        label: refits.estimate(partial(TwoStages.average_derivative, j=j), label)
+        label: inference.estimate(Target("average_derivative", {"j": j}), label)
         for label, j in labels.items()
     }
     facts = {
         f"support of {own.names[j]}": f"[{own.domain.low[j]:.4g}, {own.domain.high[j]:.4g}]"
         for j in targets
     }
-    return TwoStageFit("Two-stage regression", refits, strength, curves, estimates, facts)
+    return TwoStageFit(
+        "Two-stage regression", inference, strength, *sharing_refits(curves, estimates), facts
+    )

@@ -10,21 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from nplearn.core.arrays import Array, Data, Seed
+from nplearn.core.arrays import Array, Data, Seed, mid_ranks
 from nplearn.core.cautions import check_between, check_count, check_option
 from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
-from nplearn.smoothing.distribution import mid_ranks
 from nplearn.smoothing.local_fit import LocalFit
-from nplearn.two_step.refits import Refits
+from nplearn.two_step.inference import Inference, Target, sharing_refits
 from nplearn.two_step.result import GeneratedFit
-from nplearn.two_step.series import read_series
+from nplearn.two_step.returns import read_returns
 from nplearn.two_step.stages import Stages
 
-LEAST_WINDOWS = 100
+LEAST_WINDOWS = 100  # each window is one row of the two regressions
 LARGEST_MEAN = 0.3  # in standard deviations; it would add nearly a tenth to the variance
 COLUMNS = ("variance", "squared change", "present variance", "past variances")
 
@@ -89,9 +88,8 @@ def solve(correct: bool, sample: Sample, stages: Stages) -> Dynamics:
     def smooth(stage: str, v: Array, signal: Array, power: int) -> LocalFit:
         # The signals grow noisier with v, and the noisiest must not decide the fit.
         level = replace(sample.select([0]), X=v[:, None], y=signal)
-        return stages.local(
-            stage, level.reweighted((v + np.median(v)) ** -power), 1, precision=True
-        )
+        weighted = level.reweighted((v + np.median(v)) ** -power)
+        return stages.local(stage, weighted, stages.given.get(stage, "auto"), 1, precision=True)
 
     @cache
     def expected() -> Array:
@@ -105,7 +103,8 @@ def solve(correct: bool, sample: Sample, stages: Stages) -> Dynamics:
     drift = smooth("drift", level("drift"), sample.y, 2)
     diffusion = smooth("diffusion", level("diffusion"), squared_change, 4)
     # Cutting the bootstrap's draws off at zero would narrow the band just where it is too low.
-    return Dynamics(sample, (drift, diffusion), -np.inf if stages.is_twin else 0.0)
+    floor = stages.choose("floor", lambda: 0.0, lambda _: -np.inf)
+    return Dynamics(sample, (drift, diffusion), floor)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,6 +112,8 @@ class VolatilityFit(GeneratedFit):
     """The result of :func:`stochastic_volatility`."""
 
     correct: bool
+
+    _internal = "correct"
 
     @property
     def drift(self) -> Curve:
@@ -130,7 +131,7 @@ class VolatilityFit(GeneratedFit):
         return self.generated
 
     def _notes(self) -> list[str]:
-        if self.refits.stages.is_automatic("drift", "diffusion") and self.correct:
+        if self.inference.stages.is_automatic("drift", "diffusion") and self.correct:
             return [
                 "The level is instrumented by its past. Mean reversion within a few windows makes "
                 "both curves flatter, which the bands do not allow for."
@@ -191,7 +192,7 @@ def stochastic_volatility(
     check_count("window", window, 4)
     check_between("interval", interval, 1e-300, 1e300)
     check_option("correct", correct, (True, False))
-    series = read_series(returns, LEAST_WINDOWS * window)
+    series = read_returns(returns, LEAST_WINDOWS * window)
     if abs(mean := series.y.mean()) > LARGEST_MEAN * series.y.std():
         raise ValueError(
             f"column {series.response!r} has a mean of {mean:.3g}, which its squares would pass "
@@ -201,15 +202,15 @@ def stochastic_volatility(
     X, changes = increments(series.y, window, window * interval, correct)
     v, columns = X[:, 0], tuple(map(Column, COLUMNS))
     sample = replace(series, X=X, y=changes, columns=columns, weights=np.ones(len(v)), index=None)
-    stages = Stages({"drift": bandwidth, "diffusion": diffusion_bandwidth})
-    block = round(len(v) ** 0.5)
-    refits = Refits(partial(solve, correct), sample, stages, draws, rng, n_jobs, block)
-    targets = {"drift": Dynamics.drift, "squared diffusion": Dynamics.squared_diffusion}
+    bandwidths = {"drift": bandwidth, "diffusion": diffusion_bandwidth}
+    block, solver = round(len(v) ** 0.5), partial(solve, correct)
+    inference = Inference.of(solver, None, sample, bandwidths, draws, rng, n_jobs, block)
+    targets = {"drift": Target("drift"), "squared diffusion": Target("squared_diffusion")}
     curves = {
-        name: refits.curve(target, fit.curve.columns, fit.curve.domain, name, fit.curve.observed)
-        for (name, target), fit in zip(targets.items(), refits.solved.fits, strict=True)
+        name: inference.curve(target, fit.curve.columns, fit.curve.domain, name, fit.curve.observed)
+        for (name, target), fit in zip(targets.items(), inference.model.fits, strict=True)
     }
-    estimates = {"mean reversion": refits.estimate(Dynamics.mean_reversion, "mean reversion")}
+    estimates = {"mean reversion": inference.estimate(Target("mean_reversion"), "mean reversion")}
     # A mean of `window` squared normals has variance 2 v² / window.
     noise = 2 * np.mean(v**2) / (window + 2) / v.var()
     facts = {
@@ -217,4 +218,6 @@ def stochastic_volatility(
         "noise share of the level": f"{min(noise, 1):.0%}",
         "support": "[{:.3g}, {:.3g}]".format(*curves["drift"].support),
     }
-    return VolatilityFit("Stochastic volatility", refits, None, curves, estimates, facts, correct)
+    return VolatilityFit(
+        "Stochastic volatility", inference, None, *sharing_refits(curves, estimates), facts, correct
+    )

@@ -8,7 +8,7 @@ from scipy import stats
 import nplearn as npl
 from nplearn.additive import equations
 from nplearn.course import designs
-from nplearn.smoothing.differences import difference_matrices
+from nplearn.smoothing.fast.differences import difference_matrices
 from tests.benchmarks.binning import SHAPES, worst_error
 
 
@@ -26,10 +26,10 @@ def test_it_moves_a_component_of_two_variables_as_little(shape):
 def test_differences_give_numpys_gradient_on_a_line_and_the_slopes_of_a_plane():
     X = np.random.default_rng(0).uniform(size=(5_000, 3))
     pair, single = npl.smooth_backfitting(X, X.sum(axis=1), pairs=[(0, 1)]).solution.smoothers
-    x = single.cells.nodes[:, 0]
+    x = single.bins.nodes[:, 0]
     assert_allclose(difference_matrices(single)[0] @ np.sin(x), np.gradient(np.sin(x), x))
     for D, slope in zip(difference_matrices(pair), (2, -3), strict=True):
-        assert_allclose(D @ (pair.cells.nodes @ [2, -3]), slope, rtol=0.01)
+        assert_allclose(D @ (pair.bins.nodes @ [2, -3]), slope, rtol=0.01)
 
 
 def test_a_large_quiet_sample_is_centred_and_covered():
@@ -56,7 +56,7 @@ def test_bins_refined_for_a_narrow_window_come_back_with_the_bandwidth():
     X = rng.uniform(size=(3_000, 2))
     y = np.sin(40 * X[:, 0]) + X[:, 1] + 0.1 * rng.normal(size=3_000)
     fit = npl.smooth_backfitting(X, y)
-    narrow, wide = (len(smoother.cells) for smoother in fit.solution.smoothers)
+    narrow, wide = (len(smoother.bins) for smoother in fit.solution.smoothers)
     assert narrow > 2 * wide
     assert_allclose(npl.smooth_backfitting(X, y, bandwidth=fit.bandwidth).fitted, fit.fitted)
 

@@ -33,6 +33,7 @@ PARTS = {
     "other-coverage": partial(generated_coverage.rows, generated_coverage.OTHERS),
     "slow-coverage": partial(generated_coverage.rows, generated_coverage.SLOW),
     "hard": hard.rows,
+    "refits": hard.refit_rows,
     "rejection": rejection.rows,
     "binning": binning.rows,
     "speed": speed.rows,

@@ -1,16 +1,14 @@
 """How far binning moves the default fit, in standard errors of that fit."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
 from scipy.special import ndtr
 
-from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.model import read_model
-from nplearn.additive.smooth_backfitting import smooth_system
-from nplearn.additive.tables import Tables
-from nplearn.smoothing.binning import bin_sample, even_scales
+from nplearn.additive.smooth_equations import smooth_equations
+from nplearn.additive.solution import solve
+from nplearn.additive.terms import read_terms
+from nplearn.smoothing.fast.bins import bin_sample, even_scales
 
 SHAPES = {
     "bounded": lambda Z: 3 * ndtr(Z),
@@ -30,20 +28,20 @@ def worst_error(shape, n, noise, rng=0, pair=False):
     X = SHAPES[shape](Z)
     U = np.log(X) if shape == "skewed" else X
     y = np.sin(2 * U[:, 0]) + U[:, -1] + pair * U[:, 0] * U[:, 1] / 2
-    model = read_model(X, y + noise * generator.normal(size=n), pairs=[(0, 1)] * pair)
-    binned = smooth_system(model)
-    counts = [10**6 if n <= UNBINNED_ROWS else FINE_BINS[len(term)] for term in model.terms]
-    cells = [bin_sample(p, even_scales(p), [], k) for p, k in zip(model.parts, counts, strict=True)]
-    smoothers = [replace(s, cells=c) for s, c in zip(binned.smoothers, cells, strict=True)]
-    exact = replace(binned, tables=Tables(model, cells), smoothers=smoothers)
-    ours, theirs = (AdditiveFit("", system.solution()).components for system in (binned, exact))
+    terms = read_terms(X, y + noise * generator.normal(size=n), pairs=[(0, 1)] * pair)
+    binned = smooth_equations(terms)
+    counts = [10**6 if n <= UNBINNED_ROWS else FINE_BINS[len(own)] for own in terms.layout]
+    parts = zip((term.sample for term in terms.smooth), counts, strict=True)
+    exact = binned.on_bins([bin_sample(part, even_scales(part), [], k) for part, k in parts])
     inside, gaps = X[np.abs(Z).max(axis=1) < 1.645][:40], []
-    gram = binned.tables.gram(np.ones(n))
-    for a, (term, own) in enumerate(zip(model.terms, binned.tables.cells, strict=True)):
-        at = inside[:, term]
-        weights = binned.contrast(a, at, own.nodes, own.mass / n)
+    gram = binned.crossed.gram(np.ones(n))
+    pairs = zip(solve(binned).components, solve(exact).components, strict=True)
+    for a, (ours, theirs) in enumerate(pairs):
+        at, rows, own = ours.term.arguments(inside), ours.smoother.rows, ours.smoother.bins
+        weights = binned.pull_back_from(a, rows(at) - own.mass / n @ rows(own.nodes))
         standard_error = noise * np.sqrt((weights.T * (gram @ weights.T)).sum(axis=0))
-        gaps.append(np.abs(ours[term].evaluate(at) - theirs[term].evaluate(at)) / standard_error)
+        gap = ours.centred.evaluate(at) - theirs.centred.evaluate(at)
+        gaps.append(np.abs(gap) / standard_error)
     return np.max(gaps)
 
 

@@ -107,18 +107,17 @@ def volatility(setting, rng):
     }
 
 
-# Each experiment, its settings, and its replications. Every one refits 200 times.
+# Each experiment, its settings, and its replications. The main ones' bands come from their
+# expansions. The others refit 200 times, and so have fewer replications.
 MAIN = [
-    (control_function, SETTINGS, 300),
-    (nonseparable, SETTINGS, 300),
-    (treatment, SETTINGS, 300),
+    (experiment, SETTINGS, 500)
+    for experiment in (control_function, nonseparable, treatment, selection, two_stage)
 ]
 OTHERS = [
-    (two_stage, SETTINGS, 200),
     (censoring, ("equal variances", "clusters"), 200),
     (volatility, ("time series",), 300),
 ]
-SLOW = [(selection, SETTINGS, 200), (garch, ("time series",), 100)]
+SLOW = [(garch, ("time series",), 100)]
 
 
 def rows(plan):

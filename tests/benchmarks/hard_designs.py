@@ -1,7 +1,8 @@
 """Designs that keep real covariates and instruments, and simulate the rest from a known truth.
 
 Each function calibrates one design to a real data set. It returns a function from a random
-generator to a ``Trial``: one sample's estimate beside its parametric rival's.
+generator to a ``Trial``: one sample's estimate beside its parametric rival's. For a model that
+has an expansion, that function can be asked for ``draws`` refits in its place.
 """
 
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ from tests.benchmarks.calibration import (
     two_sls,
 )
 
-DRAWS = 25  # the bands allow for so few, at the price of being 5% wider
+DRAWS = 25  # where refits are needed; the bands allow for so few, by being 5% wider
 MIDDLE = np.linspace(0.1, 0.9, 9)
 
 
@@ -47,7 +48,7 @@ def triangular(estimator, data, y, x, Z, W, curved):
     baseline, noise = regression(data[y], W)
     (mu, slope), size = shape(real, curved), 0.4 * noise / real.std()
 
-    def trial(rng):
+    def trial(rng, draws=None):
         v, other = rng.standard_normal((2, len(real)))
         latent = index + spread * v
         X = np.quantile(real, special.ndtr(latent / latent.std()), method="lower")
@@ -57,8 +58,8 @@ def triangular(estimator, data, y, x, Z, W, curved):
         own = 1 + 0.5 * v * (curved and estimator is npl.nonseparable)
         e = noise * (0.5 * v + 0.15 * curved * (v**2 - 1) + 0.87 * other)
         Y = baseline + size * own * (mu(X) - mu(real).mean()) + e
-        fit = estimator(X, Y, instruments=Z, covariates=W, draws=DRAWS, rng=rng)
-        used = fit.refits.solved.triangle.off_the_masses(fit.refits.sample)
+        fit = estimator(X, Y, instruments=Z, covariates=W, draws=draws, rng=rng)
+        used = fit.inference.model.triangle.off_the_masses(fit.inference.sample)
         points = np.quantile(X[used], MIDDLE)
         return Trial(
             size * np.mean((own * slope(X))[used]),
@@ -78,10 +79,10 @@ def fitted_regressor(data, y, t, Z, W, curved):
     (R, spread), (baseline, noise) = regression(data[t], W, Z), regression(data[y], W)
     (mu, slope), size = shape(R, curved), 0.4 * noise / R.std()
 
-    def trial(rng):
+    def trial(rng, draws=None):
         v, other = rng.standard_normal((2, len(R)))
         T, Y = R + spread * v, baseline + size * mu(R) + noise * (0.5 * v + 0.87 * other)
-        fit = npl.two_stage(T, Y, instruments=Z, covariates=W, draws=DRAWS, rng=rng)
+        fit = npl.two_stage(T, Y, instruments=Z, covariates=W, draws=draws, rng=rng)
         rows = np.argsort(R)[(MIDDLE * len(R)).astype(int)]
         points = np.column_stack([R, fit.curve.observed[:, 1:]])[rows]
         truth, curve = size * slope(R).mean(), (baseline + size * mu(R))[rows]
@@ -102,11 +103,11 @@ def treatment(data, y, d, Z, W, curved):
         v = np.linspace(low, high, 201)
         return np.sum(np.trapezoid(mte(v), v, axis=0)) / np.sum(high - low)
 
-    def trial(rng):
+    def trial(rng, draws=None):
         v, other = rng.standard_normal((2, len(own)))
         D = v <= own + moved
         Y = baseline + D * mte(special.ndtr(v)) + noise * (0.87 * other - 0.5 * v)
-        fit = npl.marginal_treatment_effect(D, Y, instruments=Z, covariates=W, draws=DRAWS, rng=rng)
+        fit = npl.marginal_treatment_effect(D, Y, instruments=Z, covariates=W, draws=draws, rng=rng)
         ends = fit.mte.support
         if np.isnan(ends[0]):  # a binary instrument's compliers
             ends = special.ndtr(own + moved.min()), special.ndtr(own + moved.max())
@@ -134,11 +135,11 @@ def selection(data, y, d, Z, W, curved):
     noise = data[y][seen].std()
     size = 0.4 * noise / real.std()
 
-    def trial(rng):
+    def trial(rng, draws=None):
         v, other = rng.standard_normal((2, len(index)))
         D, e = v <= index, noise * (0.8 * other - 0.6 * v + 0.2 * curved * (v**2 - 1))
         Y = (baseline + size * mu(real) + e).to_numpy()
-        fit = npl.sample_selection(X, Y, selected=D, instruments=Z, draws=DRAWS, rng=rng)
+        fit = npl.sample_selection(X, Y, selected=D, instruments=Z, draws=draws, rng=rng)
         rival = heckit(Y, D, X, Z, W[0])
         return _change(fit.components[W[0]], real, mu, size, rival, mu(real[D]).mean())
 

@@ -6,13 +6,7 @@ import numpy as np
 
 import nplearn as npl
 from nplearn import course
-from tests.benchmarks.coverage import (
-    COMPONENTS,
-    SETTINGS,
-    N,
-    additive_sample,
-    regressors_and_noise,
-)
+from tests.benchmarks.coverage import COMPONENTS, SETTINGS, N, additive_sample, regressors_and_noise
 from tests.benchmarks.generated_coverage import treatment_fit
 
 

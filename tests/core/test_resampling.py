@@ -59,10 +59,11 @@ def test_many_failures_stop_the_run():
         npl.bootstrap(failing(0.5), 400)
 
 
-def test_a_level_with_one_row_keeps_every_band_and_gets_an_honest_error():
+@pytest.mark.parametrize("draws", [None, 40])
+def test_a_level_with_one_row_keeps_every_band_and_gets_an_honest_error(draws):
     d = designs.control_function(300).data
     fit = npl.control_function(
-        d.x, d.y, instruments=d.z, covariates={"rare": d.index == 0}, draws=40
+        d.x, d.y, instruments=d.z, covariates={"rare": d.index == 0}, draws=draws
     )
     assert np.isfinite(fit.summary().to_frame()).all(axis=None)
     # The coefficient is one row's error, whose standard deviation is at least ½.

@@ -163,7 +163,7 @@ def test_a_slopes_band_is_centred_on_its_peak():
         z, v, noise = rng.normal(size=(3, 20_000))
         y = np.sin(0.9 * z) + 0.8 * v + 0.6 * noise
         fit = npl.two_stage(0.3 * z + v, y, instruments=z)
-        return fit.refits.twin.slope(np.zeros((1, 1)), 0)[0]
+        return fit.slope().to_frame([0.0])["centre"].item()
 
     assert_allclose(course.monte_carlo(centre, 8).mean(), 3, atol=0.12)
 
@@ -267,7 +267,9 @@ def test_a_kernel_first_stage_that_would_not_finish_is_refused():
     options = {"instruments": z, "first_stage": "kernel", "joint": None}
     with pytest.raises(ValueError, match="at most 8 covariates, got 10"):
         npl.control_function(z + v, v, covariates=W, **options)
-    fit = npl.control_function(z + v, v, covariates=W[:, :4], first_bandwidth=2.0, **options)
+    fit = npl.control_function(
+        z + v, v, covariates=W[:, :4], first_bandwidth=2.0, draws=20, **options
+    )
     with pytest.raises(ValueError, match="at most 1,000 rows"):
         fit.summary()
 

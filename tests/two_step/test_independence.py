@@ -13,8 +13,11 @@ from nplearn.two_step.draws import Reweighting
 DATA = designs.treatment(1000).data
 
 
-def treatment():
-    return npl.marginal_treatment_effect(DATA.d, DATA.y, instruments=DATA.z, draws=40)
+def treatment(draws=None):
+    return npl.marginal_treatment_effect(DATA.d, DATA.y, instruments=DATA.z, draws=draws)
+
+
+either_way = pytest.mark.parametrize("draws", [None, 40])
 
 
 @pytest.fixture
@@ -25,47 +28,46 @@ def runs(monkeypatch):
     return calls
 
 
-def test_a_policy_that_passes_one_only_in_refits_has_an_interval():
-    fit = treatment()
+@either_way
+def test_a_policy_that_passes_one_only_at_other_propensities_has_an_interval(draws):
+    fit = treatment(draws)
     cap = np.quantile(fit.propensity, 0.6)
     effect = fit.policy_effect(lambda p: np.where(fit.propensity <= cap, p / cap, p))
     assert 0 < effect.std_error < 1
-    assert_array_equal(fit.mte.band(0.5), treatment().mte.band(0.5))
+    assert_array_equal(fit.mte.band(0.5), treatment(draws).mte.band(0.5))
 
 
-def test_a_policy_that_fails_in_refits_breaks_nothing_else():
-    fit = treatment()
+@either_way
+def test_a_policy_that_fails_at_other_propensities_breaks_nothing_else(draws):
+    fit = treatment(draws)
 
     def only_here(p):
         return np.sqrt(p) if np.array_equal(p, fit.propensity) else np.full(len(p), np.nan)
 
     effect = fit.policy_effect(only_here)
-    with pytest.raises(RuntimeError, match="40 of 40"):
+    with pytest.raises((RuntimeError, ValueError), match="policy must return a number"):
         effect.interval()
-    assert_array_equal(fit.mte.band(0.5), treatment().mte.band(0.5))
+    assert_array_equal(fit.mte.band(0.5), treatment(draws).mte.band(0.5))
 
 
-def test_a_fit_pickles_after_a_lambda_policy():
-    fit = treatment()
+@either_way
+def test_a_fit_pickles_after_a_lambda_policy(draws):
+    fit = treatment(draws)
     fit.policy_effect(lambda p: p**0.5).interval()
     assert_array_equal(pickle.loads(pickle.dumps(fit)).mte.band(0.5), fit.mte.band(0.5))
 
 
-def test_every_late_shares_the_first_refits(runs):
-    fit = treatment()
-    fit.summary()
-    errors = [fit.late(low, 0.7).std_error for low in (0.2, 0.3, 0.2)]
-    assert len(runs) == 1
-    assert errors[0] == errors[2] != errors[1]
-    # The ATE is refitted directly, and is the LATE of everyone.
+@either_way
+def test_the_ate_is_the_late_of_everyone(draws):
+    fit = treatment(draws)
     assert_allclose(fit.late(0, 1).interval(), fit.ate.interval(), atol=1e-9)
 
 
-def test_asking_for_a_curve_again_refits_nothing(runs):
-    d = designs.two_stage(500).data
-    fit = npl.two_stage(d.t, d.y, instruments=d.s, draws=20)
-    assert fit.slope().band(0.5) == fit.slope().band(0.5)
-    assert len(runs) == 1
+@pytest.mark.parametrize(("draws", "expected"), [(None, 0), (40, 1)])
+def test_the_summary_and_the_table_need_no_refits_or_share_one_run(runs, draws, expected):
+    fit = treatment(draws)
+    fit.summary(), fit.to_frame(), fit.flatness_test()
+    assert len(runs) == expected
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -76,7 +78,7 @@ def test_a_useless_instrument_beside_a_binary_one_changes_nothing(estimator, see
     x, fits = 1.5 * offer + v, []
     for instruments in {"offer": offer}, {"noise": noise, "offer": offer}:
         with pytest.warns(npl.WeakInstrumentWarning, match="'offer', is binary"):
-            fits.append(estimator(x, x + v + e, instruments=instruments, draws=20))
+            fits.append(estimator(x, x + v + e, instruments=instruments))
     assert_allclose(*(fit.average_derivative.interval() for fit in fits))
     assert fits[1].summary().facts["instruments left out"] == "noise"
 

@@ -9,10 +9,7 @@ from scipy.special import ndtr
 
 import nplearn as npl
 from nplearn import course
-from nplearn.core.sample import read_sample
 from nplearn.course import designs
-from nplearn.two_step.refits import Refits
-from nplearn.two_step.stages import Stages
 from tests.benchmarks import generated_accuracy as accuracy
 
 V = np.linspace(0.2, 0.8, 7)
@@ -93,7 +90,7 @@ def test_the_band_covers_where_the_naive_one_does_not():
     def covered(rng):
         design = designs.two_stage(500, correlation=-0.8, rng=rng)
         d, truth = design.data, design.truth["curve"](V)
-        fit = npl.two_stage(d.t, d.y, instruments=d.s, draws=20)
+        fit = npl.two_stage(d.t, d.y, instruments=d.s)
         bands = fit.curve.band(V), fit.naive.band(V)
         return [np.mean((low < truth) & (truth < high)) for low, high in bands]
 
@@ -236,14 +233,8 @@ def test_averages_are_weighted_means_of_the_mte():
 def test_the_flatness_test_finds_selection_on_gains():
     design = designs.treatment(4000)
     d, flat = design.data, design.hidden.y0 + design.data.d
-    assert (
-        npl.marginal_treatment_effect(d.d, d.y, instruments=d.z, draws=50).flatness_test().pvalue
-        < 0.01
-    )
-    assert (
-        npl.marginal_treatment_effect(d.d, flat, instruments=d.z, draws=50).flatness_test().pvalue
-        > 0.01
-    )
+    assert npl.marginal_treatment_effect(d.d, d.y, instruments=d.z).flatness_test().pvalue < 0.01
+    assert npl.marginal_treatment_effect(d.d, flat, instruments=d.z).flatness_test().pvalue > 0.01
 
 
 @pytest.mark.parametrize(
@@ -358,18 +349,3 @@ def test_a_rank_control_does_not_lean_towards_least_squares():
         return rank - residual
 
     assert abs(course.monte_carlo(gap, 10).mean()) < 0.06
-
-
-def test_refits_without_each_cluster_give_the_standard_error_of_their_mean():
-    y = np.random.default_rng(0).normal(size=(5, 10))
-    sample = read_sample({"X": np.arange(50.0)}, y.ravel(), groups=np.arange(50) // 10)
-    refits = Refits(lambda rows, stages: rows.mean(rows.y), sample, Stages(), 20, 0, None)
-    expected = y.mean(axis=1).std(ddof=1) / 5**0.5
-    assert_allclose(refits.estimate(float, "mean").std_error, expected, rtol=1e-5)
-
-
-def test_random_weights_give_the_standard_error_of_a_mean():
-    y = np.random.default_rng(0).normal(size=400)
-    sample = read_sample({"X": np.arange(400.0) ** 2}, y)
-    refits = Refits(lambda rows, stages: rows.mean(rows.y), sample, Stages(), 2_000, 0, None)
-    assert_allclose(refits.estimate(float, "mean").std_error, y.std() / 20, rtol=0.04)

@@ -7,14 +7,14 @@ from nplearn.core.arrays import Array
 from nplearn.core.options import DiscreteKernel
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import read_bandwidth
-from nplearn.smoothing.binning import Cells, bin_sample, coarse_cells, even_scales
-from nplearn.smoothing.kernels import KERNELS, largest_discrete_bandwidth
+from nplearn.smoothing.fast.bins import Bins, bin_sample, coarse_bins, even_scales
+from nplearn.smoothing.kernels import GAUSSIAN, largest_discrete_bandwidth
+from nplearn.smoothing.plan import Plan
 from nplearn.smoothing.scales import ORIGINAL
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
-GAUSSIAN = KERNELS["gaussian"]
-MANY_TWINS = 0.1  # ties are heavy if the average row shares its value with this many others
+MANY_TIES = 0.1  # ties are heavy if the average row shares its value with this many others
 
 
 def robust_spread(x: Array) -> float:
@@ -31,7 +31,7 @@ def tied_spacing(sample: Sample) -> Array:
     spacing = np.zeros(len(sample.columns))
     for j, column in enumerate(sample.columns):
         distinct, counts = np.unique(sample.X[:, j], return_counts=True)
-        if not column.levels and counts @ (counts - 1.0) > MANY_TWINS * len(sample):
+        if not column.levels and counts @ (counts - 1.0) > MANY_TIES * len(sample):
             spacing[j] = np.median(np.diff(distinct))
     return spacing
 
@@ -55,27 +55,27 @@ def rule_of_thumb(
 def density_plug_in(sample: Sample) -> float:
     """The two-stage direct plug-in Gaussian bandwidth for a density."""
     n, sigma = len(sample), robust_spread(sample.X[:, 0])
-    cells = bin_sample(sample, (ORIGINAL,), np.array([sigma / 40]))
-    if len(cells) > 2_000:
-        cells = coarse_cells(sample, even_scales(sample), 1_000)
-    apart = (cells.nodes - cells.nodes.T) / sigma
+    bins = bin_sample(sample, (ORIGINAL,), np.array([sigma / 40]))
+    if len(bins) > 2_000:
+        bins = coarse_bins(sample, even_scales(sample), 1_000)
+    apart = (bins.nodes - bins.nodes.T) / sigma
 
     def functional(order: int, g: float) -> float:
         """The integral of f times its derivative of this order."""
         K = hermite_e.hermeval(apart / g, [0] * order + [1]) * GAUSSIAN(apart / g)
-        return float(cells.mass @ K @ cells.mass / (n**2 * g ** (order + 1)))
+        return float(bins.mass @ K @ bins.mass / (n**2 * g ** (order + 1)))
 
     psi8 = 105 / (32 * np.sqrt(np.pi))  # of the standard normal
     psi6 = functional(6, (30 * GAUSSIAN.peak / (psi8 * n)) ** (1 / 9))
     psi4 = functional(4, (-6 * GAUSSIAN.peak / (psi6 * n)) ** (1 / 7))
     # Rounded data would otherwise get a spike at every value.
-    rounding = 0.6 * np.median(np.diff(cells.nodes[:, 0]))
+    rounding = 0.6 * np.median(np.diff(bins.nodes[:, 0]))
     return float(max(sigma * (GAUSSIAN.roughness / (psi4 * n)) ** 0.2, min(rounding, sigma)))
 
 
-def _blocked_quartics(cells: Cells, sums: Array, squares: float, count: int) -> tuple[float, float]:
+def _blocked_quartics(bins: Bins, sums: Array, squares: float, count: int) -> tuple[float, float]:
     """The residual sum of squares and the mean of m'' m'''' from quartics in blocks."""
-    x, mass = cells.nodes[:, 0], cells.mass
+    x, mass = bins.nodes[:, 0], bins.mass
     block = (count * (mass.cumsum() - mass / 2) / mass.sum()).astype(int)
     rss, theta24 = squares, 0.0
     for b in range(count):
@@ -97,35 +97,35 @@ def regression_plug_in(sample: Sample) -> float:
     a, b = np.partition(x, [cut, -1 - cut])[[cut, -1 - cut]]
     inner = sample.take((x >= a) & (x <= b))
     n, y = len(inner), inner.y - inner.y.mean()
-    cells = coarse_cells(inner, (ORIGINAL,), 401)
-    if len(cells) < 8 or not y.any():
+    bins = coarse_bins(inner, (ORIGINAL,), 401)
+    if len(bins) < 8 or not y.any():
         raise ValueError(
             f"bandwidth='plugin' needs a response that varies and 8 well separated values "
             f"of {sample.names[0]!r}; use 'auto'"
         )
-    sums, squares = cells.sums(inner.weights * y), float(inner.weights @ y**2)
+    sums, squares = bins.sums(inner.weights * y), float(inner.weights @ y**2)
 
     def smoother(h: float, degree: int) -> Smoother:
         bandwidth = read_bandwidth(min(h, 1e3 * (b - a)), sample.columns)
-        return Smoother(Window(sample.columns, bandwidth, GAUSSIAN), cells, degree)
+        return Smoother(Window(sample.columns, bandwidth, GAUSSIAN), bins, degree, Plan.formula(n))
 
     # Mallows' Cp picks the number of blocks for the rough first estimates.
     counts = np.arange(1, np.clip(n // 20, 1, 5) + 1)
-    rss, theta24 = np.transpose([_blocked_quartics(cells, sums, squares, c) for c in counts])
+    rss, theta24 = np.transpose([_blocked_quartics(bins, sums, squares, c) for c in counts])
     last = np.flatnonzero(np.isfinite(rss))[-1]
     best = np.argmin(rss * (n - 5 * counts[last]) / rss[last] + 10 * counts)
     rough_variance = rss[best] / (n - 5 * counts[best])
 
     constant = (3 / 8 if theta24[best] < 0 else 15 / 16) / np.sqrt(np.pi)
     g = (constant * rough_variance * (b - a) / (abs(theta24[best]) * n)) ** (1 / 7)
-    curvature = smoother(g, 3).higher_derivative(sums, cells.nodes, 2)
-    interior = np.abs(cells.nodes[:, 0] - (a + b) / 2) <= 0.45 * (b - a)
-    theta22 = (cells.mass * curvature**2)[interior].sum() / n
+    curvature = smoother(g, 3).higher_derivative(sums, bins.nodes, 2)
+    interior = np.abs(bins.nodes[:, 0] - (a + b) / 2) <= 0.45 * (b - a)
+    theta22 = (bins.mass * curvature**2)[interior].sum() / n
 
     constant = 4 * (0.5 + 2 * np.sqrt(2) - 4 / np.sqrt(3)) / np.sqrt(2 * np.pi)
     g = (constant * rough_variance**2 * (b - a) / (theta22 * n) ** 2) ** (1 / 9)
-    A = smoother(g, 1).rows(cells.nodes)
+    A = smoother(g, 1).rows(bins.nodes)
     fit = A @ sums
-    residual_df = n - 2 * A.diagonal() @ cells.mass + cells.mass @ A**2 @ cells.mass
-    variance = max(squares + fit @ (cells.mass * fit - 2 * sums), 1e-12 * squares) / residual_df
+    residual_df = n - 2 * A.diagonal() @ bins.mass + bins.mass @ A**2 @ bins.mass
+    variance = max(squares + fit @ (bins.mass * fit - 2 * sums), 1e-12 * squares) / residual_df
     return float((GAUSSIAN.roughness * variance * (b - a) / (theta22 * n)) ** 0.2)

@@ -1,5 +1,10 @@
-"""Which columns of an additive model are smooth, which are paired, which linear."""
+"""What an additive model holds: which columns are smooth, alone or in pairs, and which linear.
 
+The equations have one block for each smooth term, and one for all that least squares fits. A
+link function does not change them: ``scoring.py`` fits the same terms to a working response.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,23 +13,39 @@ import numpy as np
 
 from nplearn.core.arrays import Array, Data
 from nplearn.core.columns import linear_terms
+from nplearn.core.least_squares import collinear
 from nplearn.core.sample import Sample, read_sample
 from nplearn.smoothing.bandwidth import Bandwidth, read_bandwidth
 from nplearn.smoothing.support import read_support
 
-MAX_SMOOTH_TERMS = 50
+MAX_SMOOTH_TERMS = 50  # there is a two-way table for every pair of them
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """A sample, with the positions of the columns in each smooth term."""
+class SmoothTerm:
+    """One unknown function, of one column or of a pair."""
+
+    positions: tuple[int, ...]  # of its columns among all those of the model
+    sample: Sample  # with these columns only
+
+    @property
+    def label(self) -> str:
+        return ", ".join(self.sample.names)
+
+    def arguments(self, X: Array) -> Array:
+        """Its own columns of a matrix that has them all."""
+        return X[:, list(self.positions)]
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """A sample and its smooth terms. Every column that is in none of them is linear."""
 
     sample: Sample
-    terms: tuple[tuple[int, ...], ...]
-    coarse_pairs: bool = False  # spare the work of fine bins in two dimensions
+    layout: tuple[tuple[int, ...], ...] = ()  # the positions of each smooth term's columns
 
     @classmethod
-    def of(cls, sample: Sample, linear: Any = (), pairs: Any = ()) -> "Model":
+    def of(cls, sample: Sample, linear: Any = (), pairs: Any = ()) -> "Terms":
         """Every continuous column is smooth unless it is named in ``linear``."""
         straight = set(sample.positions(linear))
         straight |= {j for j, column in enumerate(sample.columns) if column.levels}
@@ -45,43 +66,54 @@ class Model:
             )
         return cls(sample, tuple(dict.fromkeys(partners.get(j, (j,)) for j in smooth)))
 
-    def on(self, sample: Sample) -> "Model":
+    def on(self, sample: Sample) -> "Terms":
         """The same terms on other rows or another response."""
         return replace(self, sample=sample)
 
-    @property
-    def smooth(self) -> list[int]:
-        return sorted(j for term in self.terms for j in term)
-
-    @property
-    def linear(self) -> list[int]:
-        return sorted(set(range(len(self.sample.columns))) - set(self.smooth))
-
     @cached_property
-    def parts(self) -> list[Sample]:
-        """The columns of each smooth term."""
-        return [self.sample.select(term) for term in self.terms]
+    def smooth(self) -> list[SmoothTerm]:
+        return [SmoothTerm(positions, self.sample.select(positions)) for positions in self.layout]
 
     @property
     def labels(self) -> list[str]:
-        return [", ".join(self.sample.names[j] for j in term) for term in self.terms]
+        return [term.label for term in self.smooth]
 
-    def linear_terms(self, X: Array) -> tuple[list[str], Array]:
+    @property
+    def smooth_columns(self) -> list[int]:
+        return sorted(j for positions in self.layout for j in positions)
+
+    @property
+    def linear(self) -> list[int]:
+        return sorted(set(range(len(self.sample.columns))) - set(self.smooth_columns))
+
+    def design(self, X: Array) -> tuple[list[str], Array]:
+        """The names and the values of the linear terms, with dummies for each category."""
         return linear_terms([self.sample.columns[j] for j in self.linear], X[:, self.linear])
+
+    def centred_design(self, names: Sequence[str], X: Array) -> Array:
+        """The linear terms less their means at X, the named columns; zero for any other's."""
+        blocks = [np.empty((len(X), 0))]
+        for j in self.linear:
+            column = self.sample.columns[j]
+            mean = self.sample.mean(column.expand(self.sample.X[:, j])[1])
+            if column.name in names:
+                blocks.append(column.expand(X[:, names.index(column.name)])[1] - mean)
+            else:
+                blocks.append(np.zeros((len(X), len(mean))))
+        return np.hstack(blocks)
 
     @cached_property
     def orthonormal(self) -> tuple[Array, Array]:
         """Q and T with Q = (Z - mean) T orthonormal, for the linear terms Z."""
-        names, Z = self.linear_terms(self.sample.X)
+        names, Z = self.design(self.sample.X)
         Z = Z - self.sample.mean(Z)
         gram = (Z.T * self.sample.weights) @ Z
         size = np.sqrt(gram.diagonal())
         if not size.all():
             raise ValueError(f"the linear term {names[size.argmin()]!r} is constant")
-        values, vectors = np.linalg.eigh(gram / size / size[:, None])
-        if len(values) and values[0] < 1e-12:
-            involved = [names[j] for j in np.flatnonzero(np.abs(vectors[:, 0]) > 1e-4)]
+        if involved := collinear(names, gram):
             raise ValueError(f"the linear terms {involved} are collinear: drop one")
+        values, vectors = np.linalg.eigh(gram / size / size[:, None])
         T = vectors / np.sqrt(values) / size[:, None]
         return Z @ T, T
 
@@ -89,14 +121,14 @@ class Model:
         """Values given for every column, cut down to the smooth ones."""
         listed = isinstance(values, list | tuple | np.ndarray) and np.ndim(values) == dimensions
         return (
-            [values[j] for j in self.smooth]
+            [values[j] for j in self.smooth_columns]
             if listed and len(values) == len(self.sample.columns)
             else values
         )
 
     def read_bandwidth(self, bandwidth: Any, argument: str = "bandwidth") -> Bandwidth:
         """The bandwidths of the smooth columns."""
-        columns = [self.sample.columns[j] for j in self.smooth]
+        columns = [self.sample.columns[j] for j in self.smooth_columns]
         if not columns and not isinstance(bandwidth, Bandwidth):
             raise ValueError(f"a bandwidth does not apply, as {self.sample.names} are all linear")
         return read_bandwidth(self._for_smooth(bandwidth, 1), columns, argument=argument)
@@ -104,15 +136,15 @@ class Model:
     def read_support(self, support: Any) -> list[Array]:
         """For each term, a (low, high) row for each of its columns."""
         if support is None:
-            return [read_support(None, part) for part in self.parts]
-        limits = read_support(self._for_smooth(support, 2), self.sample.select(self.smooth))
-        return [limits[[self.smooth.index(j) for j in term]] for term in self.terms]
+            return [read_support(None, term.sample) for term in self.smooth]
+        limits = read_support(self._for_smooth(support, 2), self.sample.select(self.smooth_columns))
+        return [limits[[self.smooth_columns.index(j) for j in own]] for own in self.layout]
 
     def check_size(self) -> None:
         """Refuse a model with about as many parameters as rows."""
         needed = (
             5
-            + 3 * len(self.smooth)
+            + 3 * len(self.smooth_columns)
             + sum(max(len(self.sample.columns[j].levels) - 1, 1) for j in self.linear)
         )
         if len(self.sample) < needed:
@@ -122,8 +154,8 @@ class Model:
             )
 
 
-def read_model(X: Data, y: Data, linear: Any = (), pairs: Any = (), **sampling: Any) -> Model:
+def read_terms(X: Data, y: Data, linear: Any = (), pairs: Any = (), **sampling: Any) -> Terms:
     """Check the data and lay out the terms."""
-    model = Model.of(read_sample({"X": X}, y, **sampling), linear, pairs)
-    model.check_size()
-    return model
+    terms = Terms.of(read_sample({"X": X}, y, **sampling), linear, pairs)
+    terms.check_size()
+    return terms

@@ -9,7 +9,7 @@ from nplearn.two_step.propensity import Propensity
 WIDEST_GAP = 0.15  # across a wider step in the propensity, the MTE has no identified shape
 
 
-def reach(
+def propensity_range(
     propensity: Propensity, tolerance: float, rows: Array | slice = slice(None)
 ) -> tuple[float, float]:
     """The range of the propensity in some rows, less the five most extreme at each end.

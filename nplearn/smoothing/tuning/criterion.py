@@ -8,7 +8,7 @@ from nplearn.core.arrays import Array, blocks, chunks
 from nplearn.core.noise import Noise, SerialNoise
 from nplearn.core.sample import Sample
 from nplearn.core.serial import SerialErrors
-from nplearn.smoothing.binning import Cells
+from nplearn.smoothing.fast.bins import Bins
 from nplearn.smoothing.polynomial import exponents, inverse_moments, weighted_monomials
 from nplearn.smoothing.smoother import RIDGE, Smoother
 
@@ -28,7 +28,7 @@ class Evidence:
 
     def score(self, base: Smoother, j: int, h: Array, tied: bool = False) -> Array:
         """The criterion of ``base`` with each of h as the bandwidth of column j."""
-        mass = base.cells.mass
+        mass = base.bins.mass
         sums = self.sums.reshape(len(mass), -1)
         clustered = self.noise.ndim == 2
         own, fits = trial_fits(base, j, h, [*sums.T, *([self.noise] if clustered else [])])
@@ -52,13 +52,13 @@ class Evidence:
 def trial_fits(base: Smoother, j: int, h: Array, responses: list[Array]) -> tuple[Array, Array]:
     """Leverages (B, C) and fits (r, B, C) at the nodes, for C bandwidths of column j.
 
-    A response is the cells' sums, (B,), or has its own sums for each node, (B, B).
+    A response is the bins' sums, (B,), or has its own sums for each node, (B, B).
     Only the kernel changes with h, so at each node one matrix product gives the moments
     of every candidate, and no smoother matrix is formed.
     """
     window, nodes, basis = base.window, base.placed, base.basis
     powers, B = exponents(len(base.units), 2 * base.degree), len(nodes)
-    factors = [(e, base.cells.mass) for e in powers] + [(e, y) for y in responses for e in basis]
+    factors = [(e, base.bins.mass) for e in powers] + [(e, y) for y in responses for e in basis]
     totals, peak = np.empty((B, len(h), len(factors))), np.empty((B, len(h)))
     for rows in blocks(B, B * (len(h) + 2 * len(powers) + 2 * len(factors))):
         K = window.trial_weights(j, h, nodes[rows], nodes)
@@ -70,8 +70,10 @@ def trial_fits(base: Smoother, j: int, h: Array, responses: list[Array]) -> tupl
         peak[rows] = K[np.arange(len(K)), :, np.arange(B)[rows]]
 
     # The ridge is meant for monomials in each candidate's own units.
-    reach = np.where(np.arange(len(window.h)) == j, h[:, None], window.h) / window.kernel.stretch
-    stretch = base.units / np.minimum(reach, base.span / 4)[:, window.continuous]
+    gaussian_h = (
+        np.where(np.arange(len(window.h)) == j, h[:, None], window.h) / window.kernel.stretch
+    )
+    stretch = base.units / np.minimum(gaussian_h, base.span / 4)[:, window.continuous]
     totals *= (stretch[:, None] ** np.array([e for e, _ in factors])).prod(axis=2)
     totals = np.ascontiguousarray(totals.transpose(2, 0, 1))
     moments = dict(zip(powers, totals, strict=False))
@@ -82,23 +84,23 @@ def trial_fits(base: Smoother, j: int, h: Array, responses: list[Array]) -> tupl
 
 def noises_of(
     sample: Sample,
-    all_cells: list[Cells],
+    all_bins: list[Bins],
     residuals: Array | None,
     process: SerialErrors | None = None,
 ) -> list[Array]:
-    """How noisy the cells' sums are, given the weights, the residuals and how they are related."""
+    """How noisy the bins' sums are, given the weights, the residuals and how they are related."""
     weights = sample.weights**2 if sample.is_weighted else None
-    expected = [cells.mass if weights is None else cells.sums(weights) for cells in all_cells]
+    expected = [bins.mass if weights is None else bins.sums(weights) for bins in all_bins]
     if residuals is None or not (variance := sample.mean_square(residuals)):
         return expected
     if process or sample.groups is not None:
         noise = SerialNoise(sample, residuals, process) if process else Noise(sample, residuals)
-        return [noise.covariance(cells.indicator()) / variance for cells in all_cells]
-    # Cells far noisier than the rest pay for it, so that the fit does not chase outliers.
-    observed = [np.zeros(len(cells)) for cells in all_cells]
+        return [noise.covariance(bins.indicator()) / variance for bins in all_bins]
+    # Bins far noisier than the rest pay for it, so that the fit does not chase outliers.
+    observed = [np.zeros(len(bins)) for bins in all_bins]
     for rows in chunks(len(sample)):
         squares = residuals[rows] ** 2 if weights is None else residuals[rows] ** 2 * weights[rows]
-        for total, cells in zip(observed, all_cells, strict=True):
-            np.add.at(total, cells.index[rows], squares)
+        for total, bins in zip(observed, all_bins, strict=True):
+            np.add.at(total, bins.index[rows], squares)
     pairs = zip(expected, observed, strict=True)
     return [np.maximum(usual, seen / variance - 2 * usual) for usual, seen in pairs]

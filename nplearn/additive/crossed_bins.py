@@ -1,6 +1,6 @@
 """One-way and two-way tables: all that backfitting sees of the data.
 
-D stands for the matrix with a column for each cell of each smooth term, marking its
+D stands for the matrix with a column for each bin of each smooth term, marking its
 observations, followed by the linear terms. The tables are blocks of D' diag(w) D.
 """
 
@@ -12,16 +12,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nplearn.additive.model import Model
-from nplearn.core.arrays import Array, Function, chunks
-from nplearn.core.noise import Noise, Sandwich
-from nplearn.smoothing.binning import Cells
+from nplearn.additive.terms import Terms
+from nplearn.core.arrays import Array, chunks
+from nplearn.smoothing.fast.bins import Bins
 
-MOST_DENSE_CELLS = 3_000
+MOST_DENSE_BINS = 3_000  # past this, one matrix of all the tables is mostly empty
 
 
-def two_way_table(first: Cells, second: Cells, w: Array | None) -> Any:
-    """The count, or the total of w, in each pair of cells; sparse if most would be empty."""
+def two_way_table(first: Bins, second: Bins, w: Array | None) -> Any:
+    """The count, or the total of w, in each pair of bins; sparse if most would be empty."""
     n, shape = len(first.index), (len(first), len(second))
     if shape[0] * shape[1] > max(100_000, 8 * n):
         weights = np.ones(n) if w is None else w
@@ -37,19 +36,19 @@ def two_way_table(first: Cells, second: Cells, w: Array | None) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Tables:
-    """The cells of each smooth term. The linear terms form one last block."""
+class CrossedBins:
+    """The bins of each smooth term, crossed two at a time. The linear terms form one last block."""
 
-    model: Model
-    cells: list[Cells]
+    terms: Terms
+    bins: list[Bins]
 
     @property
     def Q(self) -> Array:
-        return self.model.orthonormal[0]
+        return self.terms.orthonormal[0]
 
     @cached_property
     def blocks(self) -> list[slice]:
-        ends = np.cumsum([0, *map(len, self.cells), self.Q.shape[1]]).tolist()
+        ends = np.cumsum([0, *map(len, self.bins), self.Q.shape[1]]).tolist()
         return [slice(start, stop) for start, stop in pairwise(ends)]
 
     @property
@@ -59,19 +58,22 @@ class Tables:
     @cached_property
     def D(self) -> sparse.csr_array:
         return sparse.hstack(
-            [*(c.indicator() for c in self.cells), sparse.csr_array(self.Q)], format="csr"
+            [*(c.indicator() for c in self.bins), sparse.csr_array(self.Q)], format="csr"
         )
+
+    def indicator(self) -> sparse.csr_array:
+        return self.D
 
     def sums(self, y: Array) -> Array:
         """D' diag(w) y."""
-        sample = self.model.sample
+        sample = self.terms.sample
         weighted = sample.weights * y if sample.is_weighted else y
-        return np.concatenate([*(cells.sums(weighted) for cells in self.cells), weighted @ self.Q])
+        return np.concatenate([*(bins.sums(weighted) for bins in self.bins), weighted @ self.Q])
 
     @cached_property
     def centred(self) -> tuple[Array, Array]:
         """The response less its mean, and its sums."""
-        sample = self.model.sample
+        sample = self.terms.sample
         y = sample.y - sample.mean(sample.y)
         return y, self.sums(y)
 
@@ -79,32 +81,32 @@ class Tables:
         """y less D times values at the nodes."""
         rest = y - self.Q @ values[self.blocks[-1]] if self.Q.size else y.copy()
         for rows in chunks(len(y)):
-            for cells, block in zip(self.cells, self.blocks, strict=False):
-                rest[rows] -= values[block].take(cells.index[rows])
+            for bins, block in zip(self.bins, self.blocks, strict=False):
+                rest[rows] -= values[block].take(bins.index[rows])
         return rest
 
     def _pairs(self, w: Array | None) -> dict[tuple[int, int], Any]:
         """The blocks of D' diag(w) D above the diagonal."""
-        linear = len(self.cells)
+        linear = len(self.bins)
         pairs = {
             (a, b): two_way_table(first, second, w)
-            for (a, first), (b, second) in combinations(enumerate(self.cells), 2)
+            for (a, first), (b, second) in combinations(enumerate(self.bins), 2)
         }
-        for a, cells in enumerate(self.cells if self.Q.size else ()):
-            pairs[a, linear] = cells.sums(self.Q if w is None else w[:, None] * self.Q)
+        for a, bins in enumerate(self.bins if self.Q.size else ()):
+            pairs[a, linear] = bins.sums(self.Q if w is None else w[:, None] * self.Q)
         return pairs
 
     @cached_property
     def N(self) -> list[dict[int, Any]]:
-        """N[a][b] is the table of block a's cells by another block's, in weighted counts."""
-        sample = self.model.sample
+        """N[a][b] is the table of block a's bins by another block's, in weighted counts."""
+        sample = self.terms.sample
         N: list[dict[int, Any]] = [{} for _ in self.blocks]
         for (a, b), table in self._pairs(sample.weights if sample.is_weighted else None).items():
             N[a][b], N[b][a] = table, table.T
         return N
 
     def others(self, a: int, values: Array) -> Array:
-        """The sums, in block a's cells, of the other blocks' values."""
+        """The sums, in block a's bins, of the other blocks' values."""
         parts = (table @ values[self.blocks[b]] for b, table in self.N[a].items())
         return sum(parts, np.zeros_like(values[self.blocks[a]]))
 
@@ -115,17 +117,10 @@ class Tables:
     def gram(self, w: Array) -> Any:
         """D' diag(w) D as one matrix."""
         pairs = self._pairs(w)
-        if any(map(sparse.issparse, pairs.values())) or self.size > MOST_DENSE_CELLS:
+        if any(map(sparse.issparse, pairs.values())) or self.size > MOST_DENSE_BINS:
             return (self.D.T @ (sparse.diags_array(w) @ self.D)).tocsr()
-        G = np.diag(np.concatenate([*(c.sums(w) for c in self.cells), np.zeros(self.Q.shape[1])]))
+        G = np.diag(np.concatenate([*(c.sums(w) for c in self.bins), np.zeros(self.Q.shape[1])]))
         G[self.blocks[-1], self.blocks[-1]] = self.Q.T @ (w[:, None] * self.Q)
         for (a, b), table in pairs.items():
             G[self.blocks[a], self.blocks[b]], G[self.blocks[b], self.blocks[a]] = table, table.T
         return G
-
-    def sandwich(self, noise: Noise) -> Function:
-        """A function from weights on the sums to a root of their covariance."""
-        if noise.is_independent:
-            # The tables give this without the matrix D, which is as large as the data.
-            return Sandwich(self.gram((self.model.sample.weights * noise.errors) ** 2))
-        return noise.sandwich(self.D)

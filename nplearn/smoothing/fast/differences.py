@@ -1,4 +1,4 @@
-"""Derivatives of a function that is known only at the nodes of some cells."""
+"""Derivatives of a function that is known only at the nodes of some bins."""
 
 from typing import Any
 
@@ -10,13 +10,13 @@ from nplearn.core.arrays import Array
 from nplearn.smoothing.polynomial import exponents, inverse_moments, weighted_monomials
 from nplearn.smoothing.smoother import Smoother
 
-REACH = 0.5  # of the local plane that gives a gradient, in widths of a cell
-RIDGE = 1e-4  # flattens the plane in a direction that has no neighbours
+PLANE_BANDWIDTH = 0.5  # of the local plane that gives a gradient, in widths of a bin
+PLANE_RIDGE = 1e-4  # flattens the plane in a direction that has no neighbours
 
 
 def difference_matrices(smoother: Smoother) -> list[Any]:
     """For each column, the sparse matrix from values at the nodes to slopes there."""
-    nodes = smoother.cells.nodes
+    nodes = smoother.bins.nodes
     return [_along_a_line(nodes[:, 0])] if nodes.shape[1] == 1 else _by_local_planes(smoother)
 
 
@@ -33,10 +33,10 @@ def _along_a_line(nodes: Array) -> sparse.csr_array:
 
 def _by_local_planes(smoother: Smoother) -> list[sparse.csr_array]:
     """The slopes of a plane through each node's close neighbours."""
-    cells, scales = smoother.cells, smoother.window.bandwidth.scales
-    stretch = np.column_stack([s.slope(x) for s, x in zip(scales, cells.nodes.T, strict=True)])
-    h = REACH * (cells.widths * stretch)[0]
-    u, shape = smoother.placed / h, (len(cells), len(cells))
+    bins, scales = smoother.bins, smoother.window.bandwidth.scales
+    stretch = np.column_stack([s.slope(x) for s, x in zip(scales, bins.nodes.T, strict=True)])
+    h = PLANE_BANDWIDTH * (bins.widths * stretch)[0]
+    u, shape = smoother.placed / h, (len(bins), len(bins))
     tree = KDTree(u)
     near = tree.sparse_distance_matrix(tree, 6.5, output_type="ndarray")
     node, other = near["i"], near["j"]
@@ -44,7 +44,7 @@ def _by_local_planes(smoother: Smoother) -> list[sparse.csr_array]:
     terms = weighted_monomials(np.exp(-(offsets**2).sum(axis=1) / 2), list(offsets.T), 2)
     basis = exponents(len(scales), 1)
     moments = {e: np.bincount(node, term) for e, term in terms.items()}
-    inverse = inverse_moments(moments, basis, RIDGE * np.sum(basis, axis=1))
+    inverse = inverse_moments(moments, basis, PLANE_RIDGE * np.sum(basis, axis=1))
     entries = np.einsum("ipq,qi->pi", inverse[node, 1:], [terms[e] for e in basis])
     entries *= (stretch / h)[node].T
     return [sparse.csr_array((slopes, (node, other)), shape) for slopes in entries]

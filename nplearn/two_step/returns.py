@@ -59,7 +59,7 @@ def _in_time_order(series: pd.Series) -> pd.Series:
     return series
 
 
-def read_series(returns: Data, least: int) -> Sample:
+def read_returns(returns: Data, least: int) -> Sample:
     """A sample with no covariates, whose response is the returns in time order."""
     series = one_column(as_frame(returns, "returns"), "returns")
     if len(series) < least:

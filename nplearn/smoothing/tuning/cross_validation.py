@@ -10,30 +10,32 @@ from nplearn.core.cautions import check_count, check_option
 from nplearn.core.options import DiscreteKernel, KernelName, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.smoothing.bandwidth import read_bandwidth
-from nplearn.smoothing.binning import EXACT_ROWS, coarse_cells, even_scales, single_cells
+from nplearn.smoothing.fast.bins import coarse_bins, even_scales, single_bins
 from nplearn.smoothing.kernels import kernel_named, largest_discrete_bandwidth
+from nplearn.smoothing.plan import Plan
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
 SCAN = np.arange(-2.4, 3.7, 0.5)  # logarithms of multiples of the rule of thumb
 
 
-class Criterion:
+class LeaveOneOut:
     """CV(h), the mean of (Y_i - m_{-i}(X_i))², leaving out a row or its whole cluster."""
 
     def __init__(self, sample: Sample, degree: int) -> None:
         self.sample, self.degree = sample, degree
-        self.exact = len(sample) <= EXACT_ROWS or sample.groups is not None or sample.is_weighted
+        self.plan = Plan.formula(len(sample))
+        self.exact = not self.plan.binned or sample.groups is not None or sample.is_weighted
         count = 300 if len(sample.columns) == 1 else 0
-        self.cells = (
-            single_cells(sample) if self.exact else coarse_cells(sample, even_scales(sample), count)
+        self.bins = (
+            single_bins(sample) if self.exact else coarse_bins(sample, even_scales(sample), count)
         )
         self.y = sample.y - sample.y.mean()
-        self.sums = self.cells.sums(sample.weights * self.y)
-        self.squares = self.cells.sums(sample.weights * self.y**2)
+        self.sums = self.bins.sums(sample.weights * self.y)
+        self.squares = self.bins.sums(sample.weights * self.y**2)
 
     def __call__(self, window: Window) -> float:
-        smoother = Smoother(window, self.cells, self.degree)
+        smoother = Smoother(window, self.bins, self.degree, self.plan)
         errors = self._left_out(smoother) if self.exact else self._by_leverage(smoother)
         # An empty window leaves the criterion undefined.
         return float(np.nan_to_num(errors.sum() / len(self.y), nan=np.inf))
@@ -54,9 +56,9 @@ class Criterion:
 
     def _by_leverage(self, smoother: Smoother) -> Array:
         """Leaving a row out divides its residual by one less its leverage."""
-        A = smoother.rows(self.cells.nodes)
+        A = smoother.rows(self.bins.nodes)
         fit = A @ self.sums
-        rss = self.squares + fit * (self.cells.mass * fit - 2 * self.sums)
+        rss = self.squares + fit * (self.bins.mass * fit - 2 * self.sums)
         return np.maximum(rss, 0) / np.maximum(1 - A.diagonal(), 1e-4) ** 2
 
 
@@ -137,7 +139,7 @@ def cross_validation(
     sample = read_sample(
         {"X": X}, y, weights=weights, groups=groups, missing=missing, least=3, two_valued=False
     )
-    criterion = Criterion(sample, degree)
+    criterion = LeaveOneOut(sample, degree)
     read = [read_bandwidth(h, sample.columns, discrete) for h in np.atleast_1d(bandwidths)]
     return np.array(
         [criterion(Window(sample.columns, h, kernel_named(kernel), discrete)) for h in read]

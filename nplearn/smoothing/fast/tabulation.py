@@ -8,14 +8,15 @@ import numpy as np
 from scipy.interpolate import RectBivariateSpline, make_interp_spline
 
 from nplearn.core.arrays import Array, Function, all_combinations, chunks
+from nplearn.smoothing.plan import Plan
 from nplearn.smoothing.scales import Scale
 from nplearn.smoothing.window import Window
 
-MAX_KNOTS = 3_000
+MAX_KNOTS = 3_000  # with more, making the spline would cost about as much as it saves
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class PiecewisePolynomial:
     """A polynomial on each of some equal steps along a scale."""
 
     scale: Scale
@@ -37,27 +38,27 @@ class Table:
 
 
 def tabulated(
-    function: Function, window: Window, low: float, high: float, per_reach: float
+    function: Function, window: Window, plan: Plan, low: float, high: float, per_bandwidth: float
 ) -> Function:
     """``function`` interpolated from a few knots per bandwidth, if there are few enough."""
     scale = window.bandwidth.scales[0]
     ends = scale(np.array([low, high]))
-    count = max(round(per_reach * (ends[1] - ends[0]) / window.reach[0]), 40)
+    count = max(round(per_bandwidth * (ends[1] - ends[0]) / window.gaussian_h[0]), 40)
     if count > MAX_KNOTS:
         return function
     x = scale.inverse(np.linspace(ends[0], ends[1], count))
     values = function(x[:, None])
     known = np.isfinite(values)
-    if known.sum() < 6 or not (known.all() or window.bandwidth.automatic):
+    if known.sum() < 6 or not (known.all() or plan.safeguards):
         return function  # an empty window at a fixed bandwidth must stay NaN
     knots, degree = np.arange(count), 3 if window.kernel.power else 5
     spline = make_interp_spline(knots[known], values[known], degree)
     taylor = [spline(knots[:-1], order) / factorial(order) for order in range(degree, -1, -1)]
-    return Table(scale, ends, np.array(taylor))
+    return PiecewisePolynomial(scale, ends, np.array(taylor))
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class Surface:
     """A spline in two variables, each on its scale."""
 
     window: Window
@@ -69,11 +70,11 @@ class Sheet:
         return self.spline.ev(*((self.window.place(points) - first) / (last - first)).T)
 
 
-def tabulated_sheet(function: Function, window: Window, low: Array, high: Array) -> Function:
+def tabulated_surface(function: Function, window: Window, low: Array, high: Array) -> Function:
     """The same for two variables and a Gaussian kernel."""
     first, last = window.place(np.array([low, high]))
     # One knot beyond each end keeps slopes right at the edge.
-    counts = np.maximum(np.round(1.8 * (last - first) / window.reach), 8).astype(int)
+    counts = np.maximum(np.round(1.8 * (last - first) / window.gaussian_h), 8).astype(int)
     if counts.prod() > MAX_KNOTS:
         return function
     axes = [np.arange(-1, count + 2) / count for count in counts]
@@ -83,4 +84,4 @@ def tabulated_sheet(function: Function, window: Window, low: Array, high: Array)
     if np.abs(np.concatenate(x)).max() > 1e50:
         return function  # on a scale that pulls strays in, one knot more can be out of all reach
     values = function(all_combinations(x)).reshape(len(axes[0]), -1)
-    return Sheet(window, RectBivariateSpline(*axes, values, kx=5, ky=5), np.array([first, last]))
+    return Surface(window, RectBivariateSpline(*axes, values, kx=5, ky=5), np.array([first, last]))

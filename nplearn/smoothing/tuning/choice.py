@@ -16,21 +16,22 @@ from nplearn.core.arrays import Array
 from nplearn.core.options import DiscreteKernel
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
-from nplearn.smoothing.binning import Cells
-from nplearn.smoothing.criterion import Evidence
+from nplearn.smoothing.fast.bins import Bins
 from nplearn.smoothing.kernels import Kernel, largest_discrete_bandwidth
+from nplearn.smoothing.plan import AUTOMATIC
 from nplearn.smoothing.scales import ORIGINAL, Scale, widening_scale
 from nplearn.smoothing.smoother import Smoother
+from nplearn.smoothing.tuning.criterion import Evidence
 from nplearn.smoothing.window import Window
 
 STEP = 1.35  # the ratio between neighbouring candidates
 STRAIGHT = 100.0  # a window this many ranges wide makes a local line a global one
-LINE_BONUS = 1.0
-FEW_VALUES = 14
+LINE_BONUS = 1.0  # a curve must beat the straight line by this much in the criterion
+FEW_VALUES = 14  # a column with fewer distinct values is more a set of levels than a range
 
 
 def ladder(smoother: Smoother, j: int) -> Array:
-    """Candidate bandwidths for column j, from what the cells resolve to its range."""
+    """Candidate bandwidths for column j, from what the bins resolve to its range."""
     window = smoother.window
     column = window.columns[j]
     if column.levels:
@@ -82,7 +83,7 @@ class Chooser:
     def __init__(
         self,
         sample: Sample,
-        cells: Cells,
+        bins: Bins,
         scales: tuple[Scale, ...],
         degrees: Sequence[int],
         kernel: Kernel,
@@ -92,7 +93,9 @@ class Chooser:
         def start(scales: tuple[Scale, ...], degree: int) -> Smoother:
             k = len(scales)
             bandwidth = Bandwidth(np.ones(k), tuple(sample.names), scales, (degree,) * k)
-            smoother = Smoother(Window(sample.columns, bandwidth, kernel, discrete), cells, degree)
+            smoother = Smoother(
+                Window(sample.columns, bandwidth, kernel, discrete), bins, degree, AUTOMATIC
+            )
             h = (0.1 + 0.05 * degree) * smoother.span * kernel.stretch
             h[[bool(column.levels) for column in sample.columns]] = 0.2
             return replace(smoother, window=smoother.window.with_h(h))
@@ -103,7 +106,7 @@ class Chooser:
             return
         few = sample.X[:: 1 + len(sample) // 5_000, 0]
         self.tied = len(np.unique(few)) < len(few) / 2
-        widening = ORIGINAL if plain else widening_scale(cells.nodes[:, 0], cells.mass, scales[0])
+        widening = ORIGINAL if plain else widening_scale(bins.nodes[:, 0], bins.mass, scales[0])
         rivals = [self.first_guess, start((widening,), degrees[-1])][: 1 + (widening != scales[0])]
         self.families = [Family(rival, ladder(rival, 0)) for rival in rivals]
         original = start((ORIGINAL,), degrees[-1])

@@ -10,17 +10,20 @@ exactly. It takes the covariates' effect out of y, and the kernel smoother gets 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from nplearn.core.arrays import Array
+from nplearn.core.influence import Linear
 from nplearn.core.least_squares import Span
+from nplearn.core.noise import errors_behind
 from nplearn.core.sample import Sample
 from nplearn.core.splines import Splines, spline_basis
 from nplearn.core.spread import cluster_scores
 from nplearn.two_step.stages import Stages
 
-ROWS_PER_COLUMN = 10
+ROWS_PER_COLUMN = 10  # at the least, so that holding the covariates fixed leaves most of the data
 PENALTY = 4.0  # what a term's squared t-ratio must pass, on average, for the term to stay
 MOST_PRODUCTS = 4  # an interaction uses at most this many functions of each variable
 
@@ -95,15 +98,50 @@ def products(first: Array, second: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class SeriesPilot:
+class SeriesRegression:
     """The regression of y on terms in a target variable, with other things held fixed."""
 
-    effect: Array  # of the target's terms at each row, centred
-    response: Array  # y less the effects of what was held fixed, and of any multipliers
-    slopes: Array  # of the target times each of the multipliers
+    sample: Sample
+    held: Span
+    columns: Array  # the target times each multiplier, and then the target's own terms
+    multipliers: int
+    unit: float  # of the target, in the first columns
+
+    def split(self, y: Linear) -> tuple[Linear, Linear, Linear]:
+        """The effect, the response and the slopes below, for this y or for its influence."""
+        coefficients = self.held.coefficients(self.columns, y)
+        effect = self.columns @ coefficients
+        effect = effect - self.sample.mean(effect)
+        slopes, multiplied = coefficients[: self.multipliers], self.columns[:, : self.multipliers]
+        response = self.sample.mean(y) + effect + self.held.residuals(y - effect)
+        return effect, response - multiplied @ slopes, slopes / self.unit
+
+    @cached_property
+    def _parts(self) -> tuple[Array, Array, Array]:
+        return self.split(self.sample.y)
+
+    @property
+    def effect(self) -> Array:
+        """That of the target's terms at each row, centred."""
+        return self._parts[0]
+
+    @property
+    def response(self) -> Array:
+        """y less the effects of what was held fixed, and of any multipliers."""
+        return self._parts[1]
+
+    @property
+    def slopes(self) -> Array:
+        """The coefficients of the target times each of the multipliers."""
+        return self._parts[2]
+
+    def errors(self, smoothed: Array) -> Array:
+        """From the errors of a smoother of ``response``, those with what we took out put back."""
+        span = self.held.extended(self.columns[:, : self.multipliers])
+        return errors_behind(self.sample, smoothed, span)
 
 
-def series_pilot(
+def series_regression(
     stage: str,
     sample: Sample,
     held: Span,
@@ -114,8 +152,8 @@ def series_pilot(
     multipliers: Array | None = None,
     tuning: Array | None = None,
     straight: bool = False,
-) -> SeriesPilot:
-    """Fit y to a spline in x, as large as the data ask for; the twin gets two more terms.
+) -> SeriesRegression:
+    """Fit y to a spline in x, as large as the data ask for; its bias correction has two more.
 
     ``unmoved`` is each row's x had its instruments been average. Every term in x is also held
     fixed at that value, so all that identifies it is the change that the instruments make.
@@ -145,14 +183,9 @@ def series_pilot(
         fixed = fixed.extended(own[:, :count])
         return [count, *(_terms_worth_keeping(sample, fixed, c) for c in crossed)]
 
-    counts = np.add(stages.choose(f"{stage} series", sizes), 2 * stages.is_twin)
+    counts = stages.choose(f"{stage} series", sizes, lambda chosen: [size + 2 for size in chosen])
     kept = [columns[:, :count] for columns, count in zip(terms, counts, strict=True)]
     columns = np.hstack([slope_terms, *kept, *others])
     # Only what is new in the shadows is held, so that they take nothing from the partners.
     held = Span(np.hstack([held.Q, held.extended(*others).beyond(*shadows)]), held.weights)
-    coefficients = held.coefficients(columns, sample.y)
-    effect = columns @ coefficients
-    effect -= sample.mean(effect)
-    response = sample.mean(sample.y) + effect + held.residuals(sample.y - effect)
-    slopes = coefficients[: multipliers.shape[1]]
-    return SeriesPilot(effect, response - slope_terms @ slopes, slopes / splines.unit)
+    return SeriesRegression(sample, held, columns, multipliers.shape[1], splines.unit)

@@ -1,31 +1,31 @@
-"""Replace the observations by a few cells, after which nothing depends on n."""
+"""Replace the observations by a few bins, after which nothing depends on n."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from nplearn.core.arrays import Array, Function, chunks
-from nplearn.core.noise import Noise, Sandwich
+from nplearn.core.arrays import Array, chunks
 from nplearn.core.sample import Sample
+from nplearn.smoothing.plan import Plan
 from nplearn.smoothing.scales import Scale, even_scale
 from nplearn.smoothing.window import Window
 
-ROUNDING = 0.5 + 1e-5  # the excess keeps round numbers off the edges of bins
-QUANTILE_ROWS = 50_000
-RESOLUTION, PAIR_RESOLUTION = 4, 2.5  # cells wanted in one automatic bandwidth
-EXACT_ROWS = 2_000  # with a numeric bandwidth, samples this small are never binned
+HALF_A_BIN = 0.5 + 1e-5  # the excess keeps round numbers off the edges of bins
+QUANTILE_ROWS = 50_000  # enough to place the percentiles that a scale is built from
+RESOLUTION, PAIR_RESOLUTION = 4, 2.5  # bins wanted in one automatic bandwidth
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class Bins:
     """Groups of close observations, each standing at its members' mean.
 
     Standing at the mean, not on a lattice, makes binning exact for tied values and
     cancels its first-order error.
     """
 
-    index: Array  # (n,) the cell of each observation
+    index: Array  # (n,) the bin of each observation
     nodes: Array  # (B, k)
     mass: Array  # (B,) total weight
     widths: Array | float = 0.0  # (B, k) in the variables' own units
@@ -34,7 +34,7 @@ class Cells:
         return len(self.mass)
 
     def sums(self, values: Array) -> Array:
-        """The total of ``values``, (n,) or (n, r), in each cell."""
+        """The total of ``values``, (n,) or (n, r), in each bin."""
         if values.ndim == 1:
             return _totals(self.index, values, len(self))
         return self.indicator().T @ values
@@ -42,7 +42,7 @@ class Cells:
     def measure(self, sample: Sample) -> tuple[Array, Array]:
         """Points and masses that average a smooth function as the sample would.
 
-        In one column, each cell gives two points with its members' mean and variance.
+        In one column, each bin gives two points with its members' mean and variance.
         """
         shares = self.mass / self.mass.sum()
         if self.nodes.shape[1] > 1 or len(self) == len(sample):
@@ -52,20 +52,17 @@ class Cells:
         return np.vstack([self.nodes - sd, self.nodes + sd]), np.tile(shares / 2, 2)
 
     def indicator(self) -> sparse.csr_array:
-        """The (n, B) matrix with a one where an observation is in a cell."""
+        """The (n, B) matrix with a one where an observation is in a bin."""
         n = len(self.index)
         return sparse.csr_array((np.ones(n), self.index, np.arange(n + 1)), (n, len(self)))
 
-    def sandwich(self, noise: Noise) -> Function:
-        """A function from weights on the cells' sums to a root of their covariance."""
-        if noise.is_independent:
-            squares = (noise.sample.weights * noise.errors) ** 2
-            return Sandwich(sparse.diags_array(self.sums(squares)))
-        return noise.sandwich(self.indicator())
+    def gram(self, w: Array) -> Any:
+        """D' diag(w) D for that matrix D."""
+        return sparse.diags_array(self.sums(w))
 
 
 def _totals(index: Array, values: Array | None, size: int, less: float = 0.0) -> Array:
-    """The sum in each cell of ``values - less``, or the count if there are no values."""
+    """The sum in each bin of ``values - less``, or the count if there are no values."""
     found = np.zeros(size)
     for rows in chunks(len(index)):
         part = 1.0 if values is None else values[rows] - less if less else values[rows]
@@ -73,27 +70,29 @@ def _totals(index: Array, values: Array | None, size: int, less: float = 0.0) ->
     return found
 
 
-def single_cells(sample: Sample) -> Cells:
-    """No binning: a cell for each observation."""
-    return Cells(np.arange(len(sample)), sample.X, np.array(sample.weights))
+def single_bins(sample: Sample) -> Bins:
+    """No binning: a bin for each observation."""
+    return Bins(np.arange(len(sample)), sample.X, np.array(sample.weights))
 
 
-def bin_sample(sample: Sample, scales: tuple[Scale, ...], widths: Array, count: int = 0) -> Cells:
-    """Cells of these widths on these scales, or else ``count`` bins along each range."""
+def bin_sample(sample: Sample, scales: tuple[Scale, ...], widths: Array, count: int = 0) -> Bins:
+    """Bins of these widths on these scales, or else ``count`` bins along each range."""
     code, size, used = np.zeros(0, dtype=np.intp), 1, []
     for j, column in enumerate(sample.columns):
         x, (low, high) = sample.X[:, j], scales[j](sample.limits[j])
         width = 1.0 if column.levels else (high - low) / (count - 1) if count else widths[j]
         used.append(width)
         step = max(width, 1e-12 * (high - low), 1e-300)
-        extent = int((high - low) / step + ROUNDING) + 1
-        bins = np.empty(len(x), np.min_scalar_type(extent) if extent < 2**16 else np.intp)
+        extent = int((high - low) / step + HALF_A_BIN) + 1
+        numbers = np.empty(len(x), np.min_scalar_type(extent) if extent < 2**16 else np.intp)
         for rows in chunks(len(x)):
-            bins[rows] = (scales[j](x[rows]) - low) / step + ROUNDING
+            numbers[rows] = (scales[j](x[rows]) - low) / step + HALF_A_BIN
         if extent > 4 * len(x) + 10_000:
-            bins, counts = _renumber(bins, extent)
+            numbers, counts = _renumber(numbers, extent)
             extent = len(counts)
-        code, counts = _renumber(code.astype(np.intp) * extent + bins if j else bins, size * extent)
+        code, counts = _renumber(
+            code.astype(np.intp) * extent + numbers if j else numbers, size * extent
+        )
         size = len(counts)
     index, weights = code, sample.weights if sample.is_weighted else None
     mass = counts if weights is None else _totals(index, weights, size)
@@ -108,11 +107,11 @@ def bin_sample(sample: Sample, scales: tuple[Scale, ...], widths: Array, count: 
         if sample.columns[j].levels:
             nodes[:, j] = nodes[:, j].round()
     slopes = np.column_stack([scale.slope(x) for scale, x in zip(scales, nodes.T, strict=True)])
-    return Cells(index, nodes, mass, np.array(used) / slopes)
+    return Bins(index, nodes, mass, np.array(used) / slopes)
 
 
 def _renumber(code: Array, size: int) -> tuple[Array, Array]:
-    """Number the occupied cells 0, 1, ... in their order, in place, and count their rows."""
+    """Number the occupied bins 0, 1, ... in their order, in place, and count their rows."""
     if size > 4 * len(code) + 10_000:
         _, index, counts = np.unique(code, return_inverse=True, return_counts=True)
         return index, counts.astype(float)
@@ -134,31 +133,29 @@ def even_scales(sample: Sample) -> tuple[Scale, ...]:
     return tuple(Scale() if column.levels else even_scale(x) for column, x in pairs)
 
 
-def coarse_cells(
-    sample: Sample, scales: tuple[Scale, ...], count: int = 0, most: int = 750
-) -> Cells:
-    """Cells few enough to try many bandwidths on. They depend on the data alone."""
+def coarse_bins(sample: Sample, scales: tuple[Scale, ...], count: int = 0, most: int = 750) -> Bins:
+    """Bins few enough to try many bandwidths on. They depend on the data alone."""
     k = sum(not column.levels for column in sample.columns)
     if not count:
         line = _line_bins(len(sample))
         count = line if k <= 1 else min(round(6.3 * len(sample) ** (1 / 6)), 32) if k == 2 else 14
-    cells = bin_sample(sample, scales, np.empty(0), count)
-    while len(cells) > most and count > 2 and len(sample.columns) > 1:
+    bins = bin_sample(sample, scales, np.empty(0), count)
+    while len(bins) > most and count > 2 and len(sample.columns) > 1:
         count = int(0.8 * count)
-        cells = bin_sample(sample, scales, np.empty(0), count)
-    return cells
+        bins = bin_sample(sample, scales, np.empty(0), count)
+    return bins
 
 
-def resolving_cells(sample: Sample, window: Window, coarse: Cells, most: int) -> Cells:
-    """The coarse cells or, if they are too wide for the window, about ``most`` at the most."""
+def resolving_bins(sample: Sample, window: Window, coarse: Bins, most: int) -> Bins:
+    """The coarse bins or, if they are too wide for the window, about ``most`` at the most."""
     scales, k = window.bandwidth.scales, len(window.columns)
     stretch = np.column_stack([s.slope(x) for s, x in zip(scales, coarse.nodes.T, strict=True)])
     widths = np.sqrt(np.average((coarse.widths * stretch) ** 2, axis=0, weights=coarse.mass))
     if k == 1:
-        bins = _line_bins(len(sample))
-        count = min(int(RESOLUTION * widths[0] / window.reach[0] * bins), most)
-        return coarse_cells(sample, even_scales(sample), count) if count > bins else coarse
-    finer = np.maximum(PAIR_RESOLUTION * widths / window.reach, 1)
+        numbers = _line_bins(len(sample))
+        count = min(int(RESOLUTION * widths[0] / window.gaussian_h[0] * numbers), most)
+        return coarse_bins(sample, even_scales(sample), count) if count > numbers else coarse
+    finer = np.maximum(PAIR_RESOLUTION * widths / window.gaussian_h, 1)
     finer = np.maximum(finer / max(finer.prod() * len(coarse) / most, 1) ** 0.5, 1)
     return bin_sample(sample, scales, widths / finer) if finer.max() > 1 else coarse
 
@@ -167,13 +164,13 @@ def _line_bins(n: int) -> int:
     return max(80, round(17 * n ** (1 / 6)))
 
 
-def fine_cells(sample: Sample, window: Window, per_reach: Array | float = 0) -> Cells:
-    """Cells so much narrower than the window that binning does not show."""
-    if len(sample) <= EXACT_ROWS and not window.bandwidth.automatic:
-        return single_cells(sample)
-    if not np.any(per_reach):
-        per_reach = 30 if len(window.continuous) == 1 else 5
+def fine_bins(sample: Sample, window: Window, plan: Plan, per_bandwidth: Array | float = 0) -> Bins:
+    """Bins so much narrower than the window that binning does not show, if the plan bins."""
+    if not plan.binned:
+        return single_bins(sample)
+    if not np.any(per_bandwidth):
+        per_bandwidth = 30 if len(window.continuous) == 1 else 5
     placed = window.place(sample.X)
-    # A window wider than the data still needs cells that resolve them.
-    widths = np.minimum(window.reach, placed.std(axis=0) / 2) / per_reach
+    # A window wider than the data still needs bins that resolve them.
+    widths = np.minimum(window.gaussian_h, placed.std(axis=0) / 2) / per_bandwidth
     return bin_sample(sample, window.bandwidth.scales, widths)

@@ -1,0 +1,78 @@
+"""The bands of a backfitting estimate, by the robust bias correction of lecture 10.
+
+We solve the same equations with less biased smoothers. That estimate is a weighted sum of y, so
+its influence is those weights times the errors, and the band is centred on it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nplearn.additive.equations import Equations
+from nplearn.additive.solution import Solution
+from nplearn.additive.unbinning import Unbinned, data_for
+from nplearn.core.arrays import Array
+from nplearn.core.influence import Influence
+from nplearn.core.noise import Noise
+from nplearn.core.spread import Spread
+
+Measure = tuple[Array, Array]  # points, and their masses
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """The bias-corrected form of a backfitting solution, built when a band first needs it."""
+
+    backfitted: Solution
+
+    @cached_property
+    def equations(self) -> Equations:
+        assert self.backfitted.equations
+        return self.backfitted.equations.less_biased()
+
+    @cached_property
+    def data(self) -> Unbinned:
+        return data_for(self.equations)
+
+    @property
+    def noise(self) -> Noise:
+        return self.backfitted.noise
+
+    def component(self, a: int, points: Array, measure: Measure) -> Array:
+        """Weights that give component a at the points, less its mean under a measure."""
+        smoother, (nodes, masses) = self.equations.operators[a].smoother, measure
+        rows = smoother.rows(points) - masses @ smoother.rows(nodes)
+        return self.equations.pull_back_from(a, rows)
+
+    def coefficients(self) -> Array:
+        """Weights that give the linear coefficients."""
+        return self.equations.pull_back_from(-1, self.backfitted.terms.orthonormal[1])
+
+    def after_fitting(self, V: Array) -> Array:
+        """Weights that give V times the fitted values less their mean."""
+        V = V - V.sum(axis=1, keepdims=True) * self.noise.sample.weights / V.shape[1]
+        smoothers = [operator.smoother for operator in self.equations.operators]
+        smooth = [s.bins.sums(V.T).T @ s.rows(s.bins.nodes) for s in smoothers]
+        return self.equations.pull_back(np.hstack([*smooth, V @ self.equations.crossed.Q]))
+
+    def others_in_the_partial_mean(self, a: int) -> Array:
+        """Weights that give the other components' means under the measure of partial mean a."""
+        raise NotImplementedError("backfitting averages over no measure")
+
+    def on_the_rows(self, weights: Array) -> Array:
+        """Weights on the sums in the bins, as weights on each row's weighted response."""
+        return weights @ self.equations.crossed.D.T
+
+    @cached_property
+    def _errors_of_the_sums(self) -> Influence:
+        return self.noise.influence_in(self.equations.crossed)
+
+    def spread(self, weights: Array, edf: float | None = None) -> Spread:
+        """That of the estimates with these weights on the sums."""
+        return (weights @ self._errors_of_the_sums).spread(weights @ self.data.sums, edf)
+
+    def spread_by_row(self, weights: Array, edf: float | None = None) -> Spread:
+        """That of the estimates with these weights on the rows' centred responses."""
+        centre = weights @ (self.noise.sample.weights * self.data.response)
+        return self.noise.influence(np.nan_to_num(weights.T)).spread(centre, edf)

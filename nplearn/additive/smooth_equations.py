@@ -1,0 +1,100 @@
+"""The equations of smooth backfitting, which project a kernel smooth onto additive functions.
+
+On a grid g with quadrature weights w_g, a component's coefficients θ(g) are the local
+polynomial fit to its partial residuals. The other components enter those residuals as
+
+    s(X_i) = Σ_g w_g K_h(g, X_i) θ(g)'z(X_i - g),
+
+which for degree 0 is the lecture's integral against the two-way density.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nplearn.additive.equations import Equations, Operator, identity
+from nplearn.additive.fit import AdditiveFit
+from nplearn.additive.solution import solve
+from nplearn.additive.terms import Terms
+from nplearn.additive.tuning import set_up
+from nplearn.core.arrays import Array, all_combinations, trapezoid_weights
+from nplearn.smoothing.kernels import GAUSSIAN
+from nplearn.smoothing.smoother import Smoother
+
+MAX_GRID = 3_000  # points for one column; each is an unknown of the equations, or several
+
+
+def smooth_and_back(
+    smoother: Smoother, support: Array, grid: int | None = None, boundary: bool = True
+) -> Operator:
+    """The operator from partial residuals to s, as in ``textbook.smooth_and_back``."""
+    g, w = quadrature(smoother, support, grid)
+    window, mass = smoother.window, smoother.bins.mass
+    area = w @ window.weights(g, smoother.placed)[0]
+    if area.min() < 1e-6 * area.max():
+        raise ValueError(f"the grid is too coarse for {window.bandwidth}: raise grid")
+    # The boundary kernel integrates to one at every observation.
+    whole = np.prod(window.h / window.kernel.peak)
+    smoother = replace(smoother, boost=1 / (area if boundary else np.full_like(area, whole)))
+
+    # V fits a local polynomial at each grid point, and U averages those back at the data.
+    weighted = smoother.monomials(g, 2 * smoother.degree, rescale=False)
+    inverse = np.nan_to_num(smoother.invert(weighted))  # an empty window carries no weight
+    V = np.vstack(
+        [smoother.coefficient_rows(weighted, inverse, p) for p in range(len(smoother.basis))]
+    )
+    U = np.vstack([w[:, None] * weighted[e] for e in smoother.basis]).T
+
+    # Recentre, so that ∫ m f = 0 after every update.
+    lift = U[:, : len(w)]
+    one = lift.sum(axis=1)
+    U = U - np.outer(one, mass @ U / (mass @ one))
+    if len(V) > len(mass):
+        U, V = U @ V, identity(len(mass))
+    points = np.column_stack(
+        [s.inverse(u) for s, u in zip(window.bandwidth.scales, g.T, strict=True)]
+    )
+    return Operator(smoother, U, V, points, lift)
+
+
+def quadrature(smoother: Smoother, support: Array, grid: int | None) -> tuple[Array, Array]:
+    """Trapezoid points and weights over a term's support, on its scales."""
+    window = smoother.window
+    low, high = window.place(support.T)
+    single, automatic = len(low) == 1, smoother.plan.safeguards
+    per_bandwidth = 0.9 if not single else 1.5 if automatic else 1
+    needed = (
+        np.ceil(
+            per_bandwidth * (2 if window.kernel.power else 1) * (high - low) / window.gaussian_h
+        )
+        + 1
+    )
+    sizes = (
+        np.full(len(low), grid)
+        if grid
+        else np.maximum(needed, 7 if automatic else 101 if single else 21)
+    )
+    if sizes.prod() > MAX_GRID * len(low) ** 2:
+        raise ValueError(
+            f"{window.bandwidth} over this range needs a grid of {sizes.prod():,.0f} points, and "
+            f"the limit is {MAX_GRID * len(low) ** 2:,}. Use a larger "
+            "bandwidth or 'auto', or a smaller grid"
+        )
+    axes = [np.linspace(a, b, int(size)) for a, b, size in zip(low, high, sizes, strict=True)]
+    return all_combinations(axes), all_combinations(map(trapezoid_weights, axes)).prod(axis=1)
+
+
+def smooth_equations(
+    terms: Terms, bandwidth: Any = "auto", degree: Any = "auto", variance: float | None = None
+) -> Equations:
+    """The default equations on checked data, for the estimators that build on them."""
+    return set_up(terms, smooth_and_back, degree, bandwidth, GAUSSIAN, variance=variance)
+
+
+def fit_smoothly(
+    terms: Terms, bandwidth: Any = "auto", degree: Any = "auto", variance: float | None = None
+) -> AdditiveFit:
+    """The default fit on checked data."""
+    solution = solve(smooth_equations(terms, bandwidth, degree, variance))
+    return AdditiveFit("Smooth backfitting", solution)

@@ -1,0 +1,1 @@
+"""What makes large samples quick: bins, tabulated curves, and differences between bins."""

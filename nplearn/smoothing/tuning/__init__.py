@@ -1,0 +1,1 @@
+"""The choice of bandwidths: by a criterion, by cross-validation, or by a formula."""

@@ -1,0 +1,123 @@
+"""The structural function of a triangular model, and the result that both such models share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nplearn.core.arrays import Array
+from nplearn.core.columns import ByLabel
+from nplearn.core.curve import Curve
+from nplearn.core.domain import Domain
+from nplearn.core.sample import Sample
+from nplearn.smoothing.bandwidth import Bandwidth
+from nplearn.smoothing.local_fit import LocalFit
+from nplearn.two_step.covariates import HasCovariates, read_values
+from nplearn.two_step.inference import Inference, Target
+from nplearn.two_step.joint import AveragedModel
+from nplearn.two_step.result import GeneratedFit
+from nplearn.two_step.second_stage import SecondStage
+from nplearn.two_step.stages import Regression
+from nplearn.two_step.surface import partial_mean
+from nplearn.two_step.triangular import Control, Triangle
+
+
+@dataclass(frozen=True, eq=False)
+class Structure(AveragedModel, HasCovariates):
+    """A fitted triangular model. A subclass says what its structural surface is."""
+
+    sample: Sample
+    triangle: Triangle
+    control: Control
+    second: SecondStage
+    tilt: float  # the slope of a line in x that is added to the smoother's estimate
+
+    @property
+    def additive(self) -> Any:
+        return self.second.additive
+
+    @property
+    def first(self) -> Regression | None:
+        return self.control.first.fit
+
+    @property
+    def generated(self) -> Array:
+        return self.control.values
+
+    def line(self, points: Array) -> Array:
+        return self.tilt * (points[:, 0] - self.sample.mean(self.sample.X[:, 0]))
+
+    @property
+    def joint(self) -> str | None:
+        return self.triangle.joint
+
+    def effect_of(self, names: list[str], X: Array) -> Array:
+        return self.additive.solution.effect(names, X)
+
+    def domain(self, values: dict[str, float]) -> Domain:
+        """Where the structural function is identified."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class KernelStructure(Structure):
+    """A model whose surface averages one kernel regression, the pilot, over the control."""
+
+    @property
+    def pilot(self) -> LocalFit:
+        return self.second.smooth
+
+    @property
+    def bandwidth(self) -> Bandwidth:
+        return self.pilot.bandwidth
+
+    @property
+    def measure(self) -> tuple[Array, Array]:
+        """The values of the pilot's last column that are averaged over, and their masses."""
+        raise NotImplementedError
+
+    def surface(self, points: Array) -> Array:
+        kept = list(range(points.shape[1]))
+        return partial_mean(self.pilot, kept, points, *self.measure) + self.line(points)
+
+    def average_derivative(self) -> float:
+        weights = self.sample.weights[self.triangle.off_the_masses(self.sample)]
+        return float(np.average(self.pilot.slopes_at_the_rows(0), weights=weights)) + self.tilt
+
+
+def structural_curve(inference: Inference, values: dict[str, float]) -> Curve:
+    sample = inference.sample
+    target = Target("averaged", {"values": values})
+    return inference.curve(
+        target,
+        sample.columns[:1],
+        inference.model.domain(values),
+        f"structural {sample.response}",
+        sample.X[:, :1],
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TriangularFit(GeneratedFit):
+    """A structural function estimated with a control variable."""
+
+    @property
+    def structural(self) -> Curve:
+        """The mean of Y if x were set from outside, averaged over any covariates."""
+        return self.curves["structural"]
+
+    def structural_at(self, **covariates: Any) -> Curve:
+        """The structural function with some covariates at chosen values."""
+        return structural_curve(self.inference, read_values(self.inference.sample, covariates))
+
+    @property
+    def joint(self) -> str | None:
+        """The covariate that is allowed to interact with x, if any."""
+        return self.inference.model.joint
+
+    @property
+    def coefficients(self) -> dict[str, Any]:
+        """The coefficients of the linear covariates."""
+        additive = self.inference.model.additive
+        names = additive.coefficients if additive else ()
+        return ByLabel({name: self.estimates[name] for name in names})

@@ -1,0 +1,203 @@
+"""The first-order expansion of the triangular models, step for step beside their estimators.
+
+The second stage is given the control V + δ in place of V. To first order that is as if y had the
+error ε - m_v δ, where m_v is the regression's slope in the control. Every later step is linear in
+y, so we pass that one influence through the same steps as the data.
+"""
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nplearn.additive.fit import AdditiveFit
+from nplearn.additive.influence import AdditiveInfluence
+from nplearn.core.arrays import Array
+from nplearn.core.influence import Influence
+from nplearn.core.noise import errors_behind
+from nplearn.two_step.covariates import CovariatesExpansion
+from nplearn.two_step.distribution_regression import RegressionRank
+from nplearn.two_step.joint import AveragedExpansion
+from nplearn.two_step.ranks import RankScale
+from nplearn.two_step.second_stage import tilt_span
+from nplearn.two_step.structural import Structure
+from nplearn.two_step.surface import partial_mean_influence
+from nplearn.two_step.triangular import CONTROL, GIVEN, RESIDUAL
+from nplearn.two_step.units import RowErrors, sampling_error
+
+
+def slopes_in_the_control(fit: AdditiveFit) -> Array:
+    """The derivative in the control of an additive fit, at each of its rows."""
+    (own,) = [c for c in fit.solution.components if CONTROL in c.term.sample.names]
+    bins = own.smoother.bins
+    return own.centred.slopes(bins.nodes)[bins.index, own.term.sample.names.index(CONTROL)]
+
+
+class TriangularExpansion(AveragedExpansion, CovariatesExpansion):
+    """What the models share. Each method gives the influence of the model's method of that name."""
+
+    tilt: Influence
+
+    def __init__(self, model: Structure, per_row: RowErrors) -> None:
+        super().__init__(model, per_row)
+        self.rows = model.triangle.off_the_masses(model.sample)  # those of the second stage
+        self.used = model.sample.take(self.rows)
+        self.delta = model.control.influence(per_row)
+        if isinstance(scale := model.control.scale, RankScale) and model.second.scale is not scale:
+            # At a numeric bandwidth the second stage smooths the rank itself.
+            self.delta /= np.maximum(
+                scale.slope(model.control.values), 1e-3 * model.sample.X[:, 0].std()
+            )
+        if model.additive:
+            self.centring = model.additive.sample, per_row
+
+    def response(self, errors: Array, slopes: Array) -> tuple[Influence | None, Influence]:
+        """The series regression's effect, if there was one, and the response that was smoothed."""
+        series = self.model.second.series
+        errors = series.errors(errors) if series else errors
+        y = errors * self.per_row[self.rows] - slopes * self.delta[self.rows]
+        return series.split(y)[:2] if series else (None, y)
+
+    def tilt_after(self, errors: Array, change: Influence, slopes: Array) -> Influence:
+        """The slope that the instruments find in ``errors``, whose own influence is ``change``.
+
+        If the control is held fixed for this, ``slopes`` are the derivative of the errors in it.
+        """
+        model, x = self.model, self.sample.X[:, 0]
+        if (span := tilt_span(model.triangle, self.sample, model.control)) is None:
+            return self.per_row.zero()
+        residuals = span.residuals(errors - model.tilt * x)
+        change += errors_behind(self.sample, residuals, span) * self.per_row
+        if model.triangle.control in (RESIDUAL, GIVEN):
+            change -= (slopes - model.tilt) * self.delta
+        return span.iv_slope(x, change, model.control.first.instrument_index)
+
+    def line(self, points: Array) -> Influence:
+        x = self.sample.X[:, 0]
+        centre = sampling_error(self.sample, x, self.per_row)
+        return (points[:, 0] - self.sample.mean(x)) * self.tilt - self.model.tilt * centre
+
+    def effect_of(self, names: list[str], X: Array) -> Influence:
+        return self.additive.effect(names, X)
+
+
+class BackfittedExpansion(TriangularExpansion):
+    """That of the control function by smooth backfitting."""
+
+    def __init__(self, model: Any, per_row: RowErrors) -> None:
+        super().__init__(model, per_row)
+        structure, additive = model.second.smooth.solution, model.additive.solution
+        self.slopes = slopes_in_the_control(model.additive)
+        response = self.response(structure.noise.errors, self.slopes[self.rows])[1]
+        self.structure = AdditiveInfluence(structure, response)
+        X = self.sample.X[:, model.triangle.arguments(self.sample)]
+        errors = self.sample.y - model.first_component.evaluate(X)
+        everyone = self.rows.all()
+        mu = self.structure.component(0) if everyone else self.structure.component_near(0, X)
+        self.level = sampling_error(self.sample, errors, per_row) - self.sample.mean(mu)
+        if model.second.series is None:  # a numeric bandwidth: one fit, and no tilt
+            self.additive, self.tilt = self.structure, per_row.zero()
+            return
+        rest = additive.noise.errors * per_row - self.slopes * self.delta - mu
+        self.additive = AdditiveInfluence(additive, rest)
+        self.tilt = self.tilt_after(errors, -1.0 * mu, self.slopes)
+
+    def surface(self, points: Array) -> Influence:
+        return self.level + self.line(points) + self.structure.component(0, points)
+
+    def control_function(self, v: Array) -> Influence:
+        # It is centred over the estimated controls, and so their errors move its level.
+        level = self.centring[0].mean(self.slopes * self.delta)
+        return self.component(self.model.second.scale(v), CONTROL) - level
+
+    def average_derivative(self) -> Influence:
+        own = self.structure.solution.components[0]
+        bins = own.smoother.bins
+        slopes = own.centred.slopes(bins.nodes)[bins.index, 0]
+        estimated = self.used.mean(self.structure.slope(0, bins.nodes)[bins.index])
+        return estimated + sampling_error(self.used, slopes, self.per_row[self.rows]) + self.tilt
+
+
+class KernelExpansion(TriangularExpansion):
+    """That of a model whose second stage is one kernel regression, the pilot."""
+
+    def __init__(self, model: Any, per_row: RowErrors) -> None:
+        super().__init__(model, per_row)
+        self.pilot, sample, rows = model.second.smooth, self.sample, self.rows
+        self.slopes = self.pilot.slopes_at_the_rows(-1)
+        effect, response = self.response(self.pilot.noise.errors, self.slopes)
+        if fit := model.additive:
+            others = self.others
+            rest = fit.solution.noise.errors * per_row
+            if effect is None:
+                rest -= slopes_in_the_control(fit) * self.delta
+            else:
+                in_place = sparse.eye_array(len(sample), format="csr")[rows].T
+                rest -= in_place @ (effect + self.slopes * self.delta[rows])
+            self.additive = AdditiveInfluence(fit.solution, rest)
+            covariates = self.additive.effect(others.names, others.X)
+            response += sample.mean(covariates) if effect else -1.0 * covariates
+        # The covariates' effects were taken out about their means in this sample.
+        response += sampling_error(self.used, self.used.y - self.pilot.sample.y, per_row[rows])
+        self.sums = self.pilot.influence_of_sums(response)
+        self.tilt = self._kernel_tilt() if model.tilt else per_row.zero()
+
+    def _kernel_tilt(self) -> Influence:
+        model, pilot, X = self.model, self.pilot, self.pilot.sample.X
+        unmoved = np.column_stack([model.control.unmoved.clip(*self.sample.limits[0]), X[:, 1:]])
+        errors = self.sample.y - (pilot.fitted - pilot.near(unmoved))
+        # The fit at any point is that at the nearest bin, carried to it along the slopes there.
+        nodes, places = pilot.smoother.bins.nodes, pilot.smoother.bins.index
+        before = pilot.smoother.nearest(unmoved)
+        values = pilot.influence(self.sums, nodes)
+        change = values[before] - values[places]
+        for j in pilot.smoother.window.continuous:
+            slopes = pilot.influence(self.sums, nodes, along=j)
+            change += (unmoved - nodes[before])[:, j] * slopes[before]
+            change -= (X - nodes[places])[:, j] * slopes[places]
+        if rank := model.control.rank:
+            # The unmoved x is built from the estimated rank, and shares its error.
+            stretch: Any = 1.0
+            if isinstance(rank, RegressionRank):
+                stretch = (rank.unmoved(0.25) - rank.unmoved(-0.25)) / 0.5
+            in_x, in_v = (pilot.curve_slope(nodes, j)[before] for j in (0, -1))
+            change += (stretch * in_x + in_v - self.slopes) * self.delta
+        return self.tilt_after(errors, change, self.slopes)
+
+    def partial_mean(self, kept: list[int], points: Array, nodes: Array, q: Array) -> Influence:
+        return partial_mean_influence(self.pilot, self.sums, kept, points, nodes, q)
+
+    def surface(self, points: Array) -> Influence:
+        kept = list(range(points.shape[1]))
+        return self.partial_mean(kept, points, *self.model.measure) + self.line(points)
+
+    def regression(self, points: Array) -> Influence:
+        scaled = np.column_stack([points[:, :-1], self.model.second.scale(points[:, -1])])
+        return self.pilot.influence(self.sums, scaled) + self.line(points)
+
+    def average_derivative(self) -> Influence:
+        pilot, bins = self.pilot, self.pilot.smoother.bins
+        # The slope is taken at the estimated control, which matters if x and it interact.
+        crossed = pilot.smoother.curve_slope(partial(pilot.curve_slope, j=0), -1, bins.nodes)
+        slopes = pilot.influence(self.sums, along=0) + crossed[bins.index] * self.delta[self.rows]
+        sampling = sampling_error(self.used, pilot.slopes_at_the_rows(0), self.per_row[self.rows])
+        return self.used.mean(slopes) + sampling + self.tilt
+
+
+class IntegratedExpansion(KernelExpansion):
+    """That of the control function by marginal integration, over the estimated controls."""
+
+    @cached_property
+    def _mean_of_lambda(self) -> Influence:
+        """What it adds that the controls which are averaged over are a sample, and estimated."""
+        knots = np.quantile(self.model.generated, np.linspace(0, 1, 41))
+        values = np.interp(self.model.generated, knots, self.model.control_function(knots[:, None]))
+        shift = self.used.mean(self.slopes * self.delta[self.rows])
+        return sampling_error(self.sample, values, self.per_row) + shift
+
+    def surface(self, points: Array) -> Influence:
+        return super().surface(points) + self._mean_of_lambda
+
+    def control_function(self, v: Array) -> Influence:
+        return self.model.centred_over_the_control(self.partial_mean, v) - self._mean_of_lambda
