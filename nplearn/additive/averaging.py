@@ -177,7 +177,7 @@ class AveragedCorrection(Correction):
         return super().on_the_rows(super().coefficients())
 
     def others_in_the_partial_mean(self, a: int) -> Array:
-        row = np.zeros((1, self.equations.crossed.size))
+        row = super().others_in_the_partial_mean(a)
         if measure := self.averages[a].measure:
             others = [b for b in range(len(self.averages)) if b != a]
             for b, nodes in zip(others, measure[0].T, strict=True):

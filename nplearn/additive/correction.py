@@ -57,8 +57,11 @@ class Correction:
         return self.equations.pull_back(np.hstack([*smooth, V @ self.equations.crossed.Q]))
 
     def others_in_the_partial_mean(self, a: int) -> Array:
-        """Weights that give the other components' means under the measure of partial mean a."""
-        raise NotImplementedError("backfitting averages over no measure")
+        """Weights that give the other components' means under the measure of partial mean a.
+
+        They are zero if that measure is the sample, over which the components are centred.
+        """
+        return np.zeros((1, self.equations.crossed.size))
 
     def on_the_rows(self, weights: Array) -> Array:
         """Weights on the sums in the bins, as weights on each row's weighted response."""
@@ -69,10 +72,10 @@ class Correction:
         return self.noise.influence_in(self.equations.crossed)
 
     def spread(self, weights: Array, edf: float | None = None) -> Spread:
-        """That of the estimates with these weights on the sums."""
+        """The spread of the estimates with these weights on the sums."""
         return (weights @ self._errors_of_the_sums).spread(weights @ self.data.sums, edf)
 
     def spread_by_row(self, weights: Array, edf: float | None = None) -> Spread:
-        """That of the estimates with these weights on the rows' centred responses."""
+        """The spread of the estimates with these weights on the rows' centred responses."""
         centre = weights @ (self.noise.sample.weights * self.data.response)
         return self.noise.influence(np.nan_to_num(weights.T)).spread(centre, edf)

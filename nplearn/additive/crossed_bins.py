@@ -98,7 +98,10 @@ class CrossedBins:
 
     @cached_property
     def N(self) -> list[dict[int, Any]]:
-        """N[a][b] is the table of block a's bins by another block's, in weighted counts."""
+        """N[a][b] is the table of block a's bins by another block's, in weighted counts.
+
+        Smoothed in both directions, it is lecture 8's two-way density f_αγ.
+        """
         sample = self.terms.sample
         N: list[dict[int, Any]] = [{} for _ in self.blocks]
         for (a, b), table in self._pairs(sample.weights if sample.is_weighted else None).items():

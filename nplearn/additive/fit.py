@@ -182,7 +182,7 @@ class AdditiveFit(Public):
         )
 
     def _weights(self, a: int, points: Array, measure: Measure | None = None) -> Array:
-        """Those of component a less its mean under a measure, by default the sample."""
+        """The weights of component a less its mean under a measure, by default the sample."""
         own = self.solution.components[a]
         measure = measure or own.smoother.bins.measure(own.term.sample)
         return self.correction.component(a, points, measure)

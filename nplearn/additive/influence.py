@@ -40,12 +40,12 @@ class AdditiveInfluence:
         return self.solution.terms.orthonormal[1] @ self._partial_sums[-1]
 
     def slope(self, a: int, points: Array, j: int = 0) -> Influence:
-        """Of component a along its column j. Beyond the data it is the slope at their edge."""
+        """The influence of component a's slope in column j; beyond the data, at their edge."""
         component = self.solution.components[a]
         return component.smoother.influence(self._partial_sums[a], component.domain.clip(points), j)
 
     def component(self, a: int, points: Array | None = None) -> Influence:
-        """Of component a, centred over the sample, at some points or at the sample's rows."""
+        """The influence of the centred component a, at some points or at the sample's rows."""
         component, sums = self.solution.components[a], self._partial_sums[a]
         smoother, bins = component.smoother, component.smoother.bins
         at_the_nodes = smoother.influence(sums, bins.nodes)
@@ -66,7 +66,7 @@ class AdditiveInfluence:
         return self.component(a, smoother.bins.nodes)[smoother.nearest(points)]
 
     def effect(self, names: Sequence[str], X: Array) -> Influence:
-        """Of ``Solution.effect``."""
+        """The influence of what the named columns add, as in ``Solution.effect``."""
         terms = self.solution.terms
         total = terms.centred_design(names, X) @ self.coefficients()
         for a, term in enumerate(terms.smooth):

@@ -68,12 +68,13 @@ def smooth_backfitting(
     boundary : bool
         Whether to scale each observation's kernel to integrate to one over the support.
     method : {"auto", "direct", "gauss-seidel", "jacobi"}
-        ``"auto"`` solves the equations directly, unless ``start`` or ``sweeps`` asks
+        ``"auto"`` solves the equations as one system, unless ``start`` or ``sweeps`` asks
         for the Gauss-Seidel iteration. An iteration keeps its ``history``.
     start : {"marginal", "zero", "integration"} or AdditiveFit, optional
         Where the iteration starts; by default at the marginal regressions.
     sweeps : int, optional
-        Stop on purpose after this many sweeps, to see the iteration at work.
+        Stop on purpose after this many sweeps, to see the iteration at work. Any band is
+        still that of the estimate to which the sweeps would converge.
     weights : array_like, optional
         Sampling weights.
     groups : array_like, optional
@@ -105,4 +106,5 @@ def smooth_backfitting(
     operator = partial(smooth_and_back, grid=grid, boundary=boundary)
     equations = set_up(terms, operator, degree, bandwidth, kernel_named(kernel), support)
     solution = solve_by(method, equations, start, sweeps)
+    # Bands are made when one is first needed, by Correction in correction.py.
     return AdditiveFit("Smooth backfitting", solution, concurvity)

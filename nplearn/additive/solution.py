@@ -46,6 +46,11 @@ class Component:
     def at_the_rows(self) -> Array:
         return self.function(self.term.sample.X) - self.mean
 
+    def slopes_at_the_rows(self, j: int = 0) -> Array:
+        """The derivative in its column j, taken at the node of each row's bin."""
+        bins = self.smoother.bins
+        return self.centred.slopes(bins.nodes)[bins.index, j]
+
     def less(self, constant: float) -> Curve:
         """The function less a constant, as a curve with no band."""
         part = self.term.sample

@@ -54,7 +54,7 @@ class Influence:
         return Influence(size, self.errors, ((transpose, self),))
 
     def zero(self, size: int = 1) -> "Influence":
-        """That of some numbers which have no error."""
+        """The influence of some numbers that have no error."""
         return sparse.csr_array((size, self.size)) @ self
 
     def __rmatmul__(self, matrix: Any) -> "Influence":
@@ -67,6 +67,7 @@ class Influence:
 
     def __add__(self, other: "Influence") -> "Influence":
         size = max(self.size, other.size)
+        # Each term gets the sum's weights unchanged.
         terms = tuple((np.asarray, term._repeated(size)) for term in (self, other))
         return Influence(size, self.errors, terms)
 
@@ -104,7 +105,8 @@ class Influence:
     def _pull_back(self, start: Any) -> Array:
         pending = {self: start}
         while True:
-            # Nothing still pending can depend on the deepest, so its weights are complete.
+            # Take the one that is most steps from the errors. Nothing else that is pending was
+            # computed from it, so it will get no more weights.
             latest = max(pending, key=lambda influence: influence._depth)
             weights = pending.pop(latest)
             if not latest.inputs:

@@ -47,8 +47,7 @@ class Noise:
 
     @cached_property
     def large(self) -> Array:
-        groups = self.sample.groups
-        return np.empty(0, int) if groups is None else largest_clusters(groups)
+        return largest_clusters(self.sample.groups)
 
     @property
     def is_independent(self) -> bool:
@@ -78,7 +77,7 @@ class Noise:
         return partial(sandwich, small.T @ small, scores[self.large])
 
     def influence(self, D: Any) -> Influence:
-        """That of the weighted sums of the errors, D' diag(w) ε."""
+        """The influence of the weighted sums of the errors, D' diag(w) ε."""
         return Influence(D.shape[1], Errors(self._root(D), self.df, len(self.large)))
 
     def influence_in(self, bins: Any) -> Influence:

@@ -105,8 +105,10 @@ def cluster_scores(sample: Sample, errors: Array) -> sparse.csr_array:
     return sparse.csr_array((scores, (units, np.arange(n))))
 
 
-def largest_clusters(groups: Array) -> Array:
+def largest_clusters(groups: Array | None) -> Array:
     """Those to be treated one by one: all if they are few, or else any with 1% of the rows."""
+    if groups is None:
+        return np.empty(0, int)
     sizes = np.bincount(groups)
     return np.flatnonzero((len(sizes) <= FEW_CLUSTERS) | (sizes > len(groups) / FEW_CLUSTERS))
 

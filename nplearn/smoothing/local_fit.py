@@ -168,13 +168,13 @@ class LocalFit(Public):
         return self.curve_slope(self._sites.nodes, j)[self._sites.index]
 
     def influence_of_sums(self, response: Influence) -> Influence:
-        """That of ``sums``, given that of the response."""
+        """From the influence of the response to that of ``sums``."""
         return self.smoother.bins.indicator().T @ (self.sample.weights * response)
 
     def influence(
         self, sums: Influence, points: Array | None = None, along: int | None = None
     ) -> Influence:
-        """That of the fit, or of its slope along a column, at some points or at the rows."""
+        """The influence of the fit, or of its slope along a column, at the points or the rows."""
         if points is None:
             return self.smoother.influence(sums, self._sites.nodes, along)[self._sites.index]
         return self.smoother.influence(sums, self._domain.clip(points), along)

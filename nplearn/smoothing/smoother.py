@@ -183,7 +183,7 @@ class Smoother:
         return central_difference(function, points, j, SLOPE_STEP * float(spread))
 
     def influence(self, sums: Influence, points: Array, along: int | None = None) -> Influence:
-        """That of the fit at the points, or of its slope along a column, given that of the sums."""
+        """From the influence of the sums to that of the fit, or of its slope along a column."""
         rows = self.rows if along is None else partial(self.curve_slope, self.rows, along)
 
         def transpose(weights: Array) -> Array:

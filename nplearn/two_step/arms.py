@@ -78,9 +78,8 @@ class ArmExpansion:
     def __init__(self, arm: Arm, per_row: Influence, delta: Influence) -> None:
         self.per_row, solution = per_row[arm.rows], arm.selection.solution
         self._position = arm.selection.components.position(PROPENSITY)
-        bins = solution.smoothers[self._position].bins
         # To first order, an error δ in the propensity acts as an error -k' δ in y.
-        self.k_delta = arm.k.slopes(bins.nodes)[bins.index, 0] * delta[arm.rows]
+        self.k_delta = solution.components[self._position].slopes_at_the_rows() * delta[arm.rows]
         if arm.series is None:
             y = solution.noise.errors * self.per_row - self.k_delta
             self.covariates = self.selection = AdditiveInfluence(solution, y)

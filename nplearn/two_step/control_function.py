@@ -40,13 +40,11 @@ def by_backfitting(triangle: Triangle, degree: Any, sample: Sample, stages: Stag
     """Lecture 11's two steps: generate the control V, and fit y additively in x and V."""
     control = triangle.generate(sample, stages)
     second = additive_in_the_control(triangle, sample, control, degree, stages)
-    if not stages.is_automatic("second"):
-        return Backfitted(sample, triangle, control, second, 0.0, sample.mean(sample.y))
-    # An automatic fit then adds a line, which gives μ the slope that the instruments imply.
     mu = second.smooth.components[sample.names[0]]
     errors = sample.y - mu.evaluate(sample.X[:, triangle.arguments(sample)])
-    slope = tilt(triangle, sample, control, errors)
-    return Backfitted(sample, triangle, control, second, slope, sample.mean(errors))
+    # An automatic fit then adds a line, which gives μ the slope that the instruments imply.
+    slope = tilt(triangle, sample, control, errors) if stages.is_automatic("second") else 0.0
+    return Backfitted(sample, triangle, control, second, slope, errors)
 
 
 def by_integration(triangle: Triangle, degree: Any, sample: Sample, stages: Stages) -> Integrated:
@@ -162,8 +160,10 @@ def control_function(
     instruments are refused, and weak ones warn.
 
     With automatic bandwidths, only the instruments' variation identifies μ: whatever the first
-    stage made of the covariates is held fixed. With many instruments each row is left out of its
-    own first stage. Numeric bandwidths give the plain two steps of the lecture.
+    stage made of the covariates is held fixed. A line is added, so that the curve's slope agrees
+    with the instruments. A numeric ``bandwidth`` turns both off, and gives the plain two steps of
+    the lecture. With several or curved instruments, each row is also left out of its own first
+    stage, unless either bandwidth is numeric.
 
     Parameters
     ----------
@@ -236,9 +236,11 @@ def control_function(
     )
     solve, expansion = METHODS[method]
     solver, expand = partial(solve, triangle, degree), unless_weak(expansion, strength)
+    # This runs the solver. It keeps the fitted model, and what its bands will need.
     inference = Inference.of(solver, expand, sample, bandwidths, draws, rng, n_jobs)
 
-    # The model is fitted. What follows only names its curves and estimates.
+    # What follows only names the curves and estimates. Each Target is a method of the model, for
+    # the estimate, and of its expansion, for the band. The structural curve is their ``surface``.
     v = inference.model.generated[triangle.off_the_masses(sample), None]
     curves = {
         "structural": structural_curve(inference, {}),

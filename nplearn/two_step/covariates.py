@@ -76,6 +76,7 @@ class CovariatesExpansion:
     def mean_of_component(self, a: int) -> Influence:
         sample, per_row = self.centring
         values = self.additive.solution.components[a].at_the_rows()
+        # The first term is zero unless the fit weights its rows differently, as in selection.
         return sample.mean(self.additive.component(a)) + sampling_error(sample, values, per_row)
 
     def component(self, points: Array, name: str) -> Influence:

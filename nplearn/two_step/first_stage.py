@@ -34,20 +34,22 @@ class FirstStage:
     covariate_index: Array
     instrument_index: Array
     covariates: Span  # what a second stage holds fixed
-    rescaled: tuple[Span, float] | None = None  # beside what, and by how much, in a last regression
+    # If a last regression rescaled the instruments' part: what it held fixed, and its slope.
+    held: Span | None = None
+    factor: float = 1.0
 
     def influence(self, per_row: RowErrors) -> Influence:
         """The error of each fitted value: L u, for the first stage's smoother L and errors u."""
         if self.fit is None:
             return per_row.zero(per_row.size)
         fitted = fitted_influence(self.fit, per_row)
-        if self.rescaled is None:
+        if self.held is None:
             return fitted
         # The last regression corrects the fit along its own columns, and leaves the rest.
-        span, factor = self.rescaled[0].extended(self.instrument_index), self.rescaled[1]
+        span = self.held.extended(self.instrument_index)
         sample, residuals = self.fit.sample, self.generated
         u = per_row.of_first_stage(sample, residuals, errors_behind(sample, residuals, span))
-        return u - span.residuals(u - factor * fitted)
+        return u - span.residuals(u - self.factor * fitted)
 
 
 def fitted_influence(fit: Regression, per_row: RowErrors) -> Influence:
@@ -68,7 +70,8 @@ def first_terms(sample: Sample, values: Array, name: str, linear: tuple[str, ...
 def covariate_part(sample: Sample, fit: Regression | None, fitted: Array) -> Array:
     """The covariates' terms in an additive fit, or in a series that imitates any other.
 
-    The series has the products of up to three covariates, as a kernel regression would.
+    With two or three covariates the series also has their products in pairs, since a kernel
+    regression lets them interact.
     """
     covariates = sample.select(sample.roles["covariates"])
     if not covariates.columns:
@@ -115,8 +118,9 @@ def own_share(sample: Sample, fit: Regression) -> Array:
 
     A row's own error enters its fitted value, and so the instrument, with the weight h of its
     leverage. Removing h / (1 - h) residuals gives the jackknife fit. With k instruments the
-    bias of two-stage least squares is proportional to k - 2, so that is how much we remove:
-    one or two instruments need nothing.
+    bias of two-stage least squares is proportional to k - 2, so that is how much we remove.
+    Here k is the sum of the leverages. So one or two linear instruments need nothing, while one
+    that enters as a curve counts as several.
     """
     leverage = np.clip(_instrument_leverage(sample, fit), 0, MOST_LEVERAGE)
     instruments = leverage.sum()
@@ -128,29 +132,34 @@ def own_share(sample: Sample, fit: Regression) -> Array:
 def fit_first_stage(
     sample: Sample, terms: Terms, how: str, linear: tuple[str, ...], stages: Stages
 ) -> FirstStage:
-    """A first stage for a mean. What it generates is the residual.
-
-    With automatic bandwidths, each row is left out of the instruments' part of its own fit.
-    A last regression on that part, beside the second stage's own covariate terms, rescales it.
-    The second stage's slope is then the jackknife instrumental variables estimate.
-    """
+    """Regress x on the instruments and the covariates, and generate V = x less that fit."""
     fit = stages.first_stage("first", terms, how)
-    fitted, residuals = fit.fitted, fit.residuals
-    share = own_share(sample, fit) if stages.is_automatic("first", "second") else None
-    if share is not None and not isinstance(fit, AdditiveFit):
-        fitted = fitted - share * residuals
-    index = covariate_part(sample, fit, fitted)
-    part = fitted - index
+    if stages.is_automatic("first", "second"):
+        share = own_share(sample, fit)
+        if share.any() or (sample.roles["covariates"] and how != "linear"):
+            return _jackknifed(sample, fit, share, how, linear)
+    # Lecture 11's first step. It is also all that a few linear instruments need.
+    index = covariate_part(sample, fit, fit.fitted)
     covariates = covariate_span(sample, linear, index)
-    if share is None or not (share.any() or (sample.roles["covariates"] and how != "linear")):
-        return FirstStage(fit, residuals, index, part, covariates)
-    if isinstance(fit, AdditiveFit):
-        part = part - share * residuals
+    return FirstStage(fit, fit.residuals, index, fit.fitted - index, covariates)
+
+
+def _jackknifed(
+    sample: Sample, fit: Regression, share: Array, how: str, linear: tuple[str, ...]
+) -> FirstStage:
+    """The first stage with each row left out of the instruments' part of its own fit.
+
+    A last regression of x on that part, beside the second stage's own covariate terms, rescales
+    it, and V is that regression's residual. The second stage's slope is then the jackknife
+    instrumental variables estimate.
+    """
+    x, left_out = fit.sample.y, fit.fitted - share * fit.residuals
+    index = covariate_part(sample, fit, left_out)
+    part, covariates = left_out - index, covariate_span(sample, linear, index)
     held = covariates
     if how == "linear":
-        held = Span.of(
-            sample.weights, *additive_columns(sample, "covariates", tuple(sample.names)).values()
-        )
-    (factor,) = held.coefficients(part[:, None], terms.sample.y)
-    residuals = held.residuals(terms.sample.y - factor * part)
-    return FirstStage(fit, residuals, index, factor * part, covariates, (held, factor))
+        straight = additive_columns(sample, "covariates", tuple(sample.names))
+        held = Span.of(sample.weights, *straight.values())
+    (factor,) = held.coefficients(part[:, None], x)
+    residuals = held.residuals(x - factor * part)
+    return FirstStage(fit, residuals, index, factor * part, covariates, held, factor)

@@ -50,7 +50,7 @@ class JointValues:
         return sparse.kron(each_x, self.shares[None], "csr") @ values
 
     def sampling_error(self, values: Array, per_row: Influence) -> Influence:
-        """What it adds to the error of that mean that the shares are the sample's."""
+        """The error of that mean that comes from using the sample's shares for the true ones."""
         n, table = len(self.sample), values.reshape(-1, len(self.z))
         members = sparse.csr_array((self.sample.weights / n, (self.group, np.arange(n))))
         return (table - (table @ self.shares)[:, None]) @ (members @ per_row)

@@ -44,7 +44,11 @@ class GeneratedFit(Public):
 
     @property
     def first_stage(self) -> Regression | None:
-        """The fit that generated the covariate; None if you supplied its values."""
+        """The first stage's regression; None if you supplied the generated values.
+
+        With automatic bandwidths a control is then adjusted, to leave each row out of its own fit.
+        So ``generated`` need not equal this fit's residuals.
+        """
         return self.inference.model.first
 
     @property

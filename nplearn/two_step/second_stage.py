@@ -116,14 +116,19 @@ def tilt(triangle: Triangle, sample: Sample, control: Control, errors: Array) ->
     return span.iv_slope(sample.X[:, 0], errors, control.first.instrument_index) if span else 0.0
 
 
+def less_the_move(sample: Sample, control: Control, pilot: LocalFit) -> tuple[Array, Array]:
+    """The pilot's arguments at average instruments, and y less the effect of moving from there."""
+    unmoved = np.column_stack([control.unmoved.clip(*sample.limits[0]), pilot.sample.X[:, 1:]])
+    return unmoved, sample.y - (pilot.fitted - pilot.near(unmoved))
+
+
 def kernel_tilt(
     triangle: Triangle, sample: Sample, control: Control, pilot: LocalFit, stages: Stages
 ) -> float:
     """The same for a kernel regression, in which x's effect is that of the instruments' move."""
     if triangle.masses or not stages.is_automatic("second"):
         return 0.0
-    unmoved = np.column_stack([control.unmoved.clip(*sample.limits[0]), pilot.sample.X[:, 1:]])
-    return tilt(triangle, sample, control, sample.y - (pilot.fitted - pilot.near(unmoved)))
+    return tilt(triangle, sample, control, less_the_move(sample, control, pilot)[1])
 
 
 def _precision(columns: Sample) -> Array:

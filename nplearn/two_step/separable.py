@@ -39,7 +39,7 @@ class Separable(Structure):
 class Backfitted(Separable):
     """μ is the first component of one additive fit, and λ the last of another."""
 
-    level: float  # as E e = 0, the mean of y less the first component
+    errors: Array  # y less the first component. As E e = 0, their mean is the intercept of μ.
 
     @property
     def bandwidth(self) -> Bandwidth:
@@ -51,7 +51,8 @@ class Backfitted(Separable):
         return self.second.smooth.components[self.sample.names[0]]
 
     def surface(self, points: Array) -> Array:
-        return self.level + self.line(points) + self.first_component.evaluate(points)
+        intercept = self.sample.mean(self.errors)
+        return intercept + self.line(points) + self.first_component.evaluate(points)
 
     def control_function(self, v: Array) -> Array:
         return self.component(self.second.scale(v), CONTROL)

@@ -122,7 +122,7 @@ class SeriesRegression:
 
     @property
     def effect(self) -> Array:
-        """That of the target's terms at each row, centred."""
+        """The effect of the target's terms at each row, centred."""
         return self._parts[0]
 
     @property
@@ -174,6 +174,7 @@ def series_regression(
         return [own, *(products(own, other) for other in others), own[:, :1] * multipliers]
 
     *terms, slope_terms = terms_at(x)
+    # The shadows are the same terms at the unmoved x.
     shadows = terms_at(unmoved) if sample.roles["covariates"] else []
 
     def sizes() -> list[int]:

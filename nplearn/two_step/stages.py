@@ -64,7 +64,11 @@ def automatic_bandwidth(sample: Sample, degree: int, **options: Any) -> Bandwidt
 
 @dataclass(frozen=True, eq=False)
 class Stages:
-    """The user's bandwidths by stage, and what the first run settled for each named step."""
+    """The user's bandwidths by stage, and what the first run settled for each named step.
+
+    A model tells ``choose`` and ``run`` how to decide. Only a ``Tuner`` uses that; here they look
+    up what it decided.
+    """
 
     given: Mapping[str, Any] = field(default_factory=dict)
     settled: dict[str, Any] = field(default_factory=dict)
@@ -79,7 +83,7 @@ class Stages:
         decide: Callable[[], Result],
         corrected: Callable[[Result], Result] | None = None,
     ) -> Result:
-        """A choice that the data make. Later runs get the same, or ``corrected`` of it."""
+        """The choice that the first run settled on."""
         return self.settled[name]
 
     def run(
@@ -89,7 +93,7 @@ class Stages:
         settings: Callable[[], Settings],
         corrected: Callable[[Result], Settings],
     ) -> Result:
-        """``step(**settings())``. Later runs get the settings ``corrected`` of its result."""
+        """The step, with the settings that the first run left for it."""
         return step(**self.settled[name])
 
     def additive(
@@ -144,6 +148,7 @@ class Tuner(Stages):
         decide: Callable[[], Result],
         corrected: Callable[[Result], Result] | None = None,
     ) -> Result:
+        """Decide. Later runs get the same choice, or ``corrected`` of it."""
         choice = decide()
         self.settled[name] = corrected(choice) if corrected else choice
         return choice
@@ -155,6 +160,7 @@ class Tuner(Stages):
         settings: Callable[[], Settings],
         corrected: Callable[[Result], Settings],
     ) -> Result:
+        """Run the step. Later runs get the settings that ``corrected`` finds for its result."""
         result = step(**settings())
         self.settled[name] = corrected(result)
         return result

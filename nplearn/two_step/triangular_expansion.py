@@ -3,6 +3,8 @@
 The second stage is given the control V + δ in place of V. To first order that is as if y had the
 error ε - m_v δ, where m_v is the regression's slope in the control. Every later step is linear in
 y, so we pass that one influence through the same steps as the data.
+
+The expansion has no term in ρ, because these models make the mean of ε zero given (X, W, Z).
 """
 
 from functools import cached_property, partial
@@ -20,7 +22,7 @@ from nplearn.two_step.covariates import CovariatesExpansion
 from nplearn.two_step.distribution_regression import RegressionRank
 from nplearn.two_step.joint import AveragedExpansion
 from nplearn.two_step.ranks import RankScale
-from nplearn.two_step.second_stage import tilt_span
+from nplearn.two_step.second_stage import less_the_move, tilt_span
 from nplearn.two_step.structural import Structure
 from nplearn.two_step.surface import partial_mean_influence
 from nplearn.two_step.triangular import CONTROL, GIVEN, RESIDUAL
@@ -30,8 +32,7 @@ from nplearn.two_step.units import RowErrors, sampling_error
 def slopes_in_the_control(fit: AdditiveFit) -> Array:
     """The derivative in the control of an additive fit, at each of its rows."""
     (own,) = [c for c in fit.solution.components if CONTROL in c.term.sample.names]
-    bins = own.smoother.bins
-    return own.centred.slopes(bins.nodes)[bins.index, own.term.sample.names.index(CONTROL)]
+    return own.slopes_at_the_rows(own.term.sample.names.index(CONTROL))
 
 
 class TriangularExpansion(AveragedExpansion, CovariatesExpansion):
@@ -43,7 +44,7 @@ class TriangularExpansion(AveragedExpansion, CovariatesExpansion):
         super().__init__(model, per_row)
         self.rows = model.triangle.off_the_masses(model.sample)  # those of the second stage
         self.used = model.sample.take(self.rows)
-        self.delta = model.control.influence(per_row)
+        self.delta = model.control.influence(per_row)  # the error of each row's control
         if isinstance(scale := model.control.scale, RankScale) and model.second.scale is not scale:
             # At a numeric bandwidth the second stage smooths the rank itself.
             self.delta /= np.maximum(
@@ -52,10 +53,11 @@ class TriangularExpansion(AveragedExpansion, CovariatesExpansion):
         if model.additive:
             self.centring = model.additive.sample, per_row
 
-    def response(self, errors: Array, slopes: Array) -> tuple[Influence | None, Influence]:
-        """The series regression's effect, if there was one, and the response that was smoothed."""
+    def smoothed_response(self, errors: Array, slopes: Array) -> tuple[Influence | None, Influence]:
+        """The influence of any series regression's effect, and of the response that it leaves."""
         series = self.model.second.series
         errors = series.errors(errors) if series else errors
+        # Lecture 16's ε - m'δ.
         y = errors * self.per_row[self.rows] - slopes * self.delta[self.rows]
         return series.split(y)[:2] if series else (None, y)
 
@@ -83,28 +85,33 @@ class TriangularExpansion(AveragedExpansion, CovariatesExpansion):
 
 
 class BackfittedExpansion(TriangularExpansion):
-    """That of the control function by smooth backfitting."""
+    """The expansion of the control function by smooth backfitting."""
 
     def __init__(self, model: Any, per_row: RowErrors) -> None:
         super().__init__(model, per_row)
         structure, additive = model.second.smooth.solution, model.additive.solution
-        self.slopes = slopes_in_the_control(model.additive)
-        response = self.response(structure.noise.errors, self.slopes[self.rows])[1]
+        self.slopes = slopes_in_the_control(model.additive)  # λ' at each row
+        # The fit that holds μ smooths the response, and so smooths its error.
+        response = self.smoothed_response(structure.noise.errors, self.slopes[self.rows])[1]
         self.structure = AdditiveInfluence(structure, response)
-        X = self.sample.X[:, model.triangle.arguments(self.sample)]
-        errors = self.sample.y - model.first_component.evaluate(X)
-        everyone = self.rows.all()
-        mu = self.structure.component(0) if everyone else self.structure.component_near(0, X)
-        self.level = sampling_error(self.sample, errors, per_row) - self.sample.mean(mu)
+        if self.rows.all():
+            error_of_mu = self.structure.component(0)
+        else:
+            X = self.sample.X[:, model.triangle.arguments(self.sample)]
+            error_of_mu = self.structure.component_near(0, X)
+        # The intercept is the mean of y less μ.
+        sampling = sampling_error(self.sample, model.errors, per_row)
+        self.intercept = sampling - self.sample.mean(error_of_mu)
         if model.second.series is None:  # a numeric bandwidth: one fit, and no tilt
             self.additive, self.tilt = self.structure, per_row.zero()
             return
-        rest = additive.noise.errors * per_row - self.slopes * self.delta - mu
+        # λ, the covariates' terms and the tilt are fitted to y less μ, and inherit μ's error.
+        rest = additive.noise.errors * per_row - self.slopes * self.delta - error_of_mu
         self.additive = AdditiveInfluence(additive, rest)
-        self.tilt = self.tilt_after(errors, -1.0 * mu, self.slopes)
+        self.tilt = self.tilt_after(model.errors, -1.0 * error_of_mu, self.slopes)
 
     def surface(self, points: Array) -> Influence:
-        return self.level + self.line(points) + self.structure.component(0, points)
+        return self.intercept + self.line(points) + self.structure.component(0, points)
 
     def control_function(self, v: Array) -> Influence:
         # It is centred over the estimated controls, and so their errors move its level.
@@ -113,22 +120,23 @@ class BackfittedExpansion(TriangularExpansion):
 
     def average_derivative(self) -> Influence:
         own = self.structure.solution.components[0]
-        bins = own.smoother.bins
-        slopes = own.centred.slopes(bins.nodes)[bins.index, 0]
+        bins, slopes = own.smoother.bins, own.slopes_at_the_rows()
         estimated = self.used.mean(self.structure.slope(0, bins.nodes)[bins.index])
         return estimated + sampling_error(self.used, slopes, self.per_row[self.rows]) + self.tilt
 
 
 class KernelExpansion(TriangularExpansion):
-    """That of a model whose second stage is one kernel regression, the pilot."""
+    """The expansion of a model whose second stage is one kernel regression, the pilot."""
 
     def __init__(self, model: Any, per_row: RowErrors) -> None:
         super().__init__(model, per_row)
         self.pilot, sample, rows = model.second.smooth, self.sample, self.rows
         self.slopes = self.pilot.slopes_at_the_rows(-1)
-        effect, response = self.response(self.pilot.noise.errors, self.slopes)
+        effect, response = self.smoothed_response(self.pilot.noise.errors, self.slopes)
         if fit := model.additive:
             others = self.others
+            # The covariates' fit was additive in everything or, after a series regression, was
+            # of y less that regression's effect.
             rest = fit.solution.noise.errors * per_row
             if effect is None:
                 rest -= slopes_in_the_control(fit) * self.delta
@@ -145,8 +153,7 @@ class KernelExpansion(TriangularExpansion):
 
     def _kernel_tilt(self) -> Influence:
         model, pilot, X = self.model, self.pilot, self.pilot.sample.X
-        unmoved = np.column_stack([model.control.unmoved.clip(*self.sample.limits[0]), X[:, 1:]])
-        errors = self.sample.y - (pilot.fitted - pilot.near(unmoved))
+        unmoved, errors = less_the_move(self.sample, model.control, pilot)
         # The fit at any point is that at the nearest bin, carried to it along the slopes there.
         nodes, places = pilot.smoother.bins.nodes, pilot.smoother.bins.index
         before = pilot.smoother.nearest(unmoved)
@@ -186,11 +193,11 @@ class KernelExpansion(TriangularExpansion):
 
 
 class IntegratedExpansion(KernelExpansion):
-    """That of the control function by marginal integration, over the estimated controls."""
+    """The expansion of the control function by marginal integration."""
 
     @cached_property
     def _mean_of_lambda(self) -> Influence:
-        """What it adds that the controls which are averaged over are a sample, and estimated."""
+        """The error of λ's mean over the controls, which are both a sample and estimated."""
         knots = np.quantile(self.model.generated, np.linspace(0, 1, 41))
         values = np.interp(self.model.generated, knots, self.model.control_function(knots[:, None]))
         shift = self.used.mean(self.slopes * self.delta[self.rows])

@@ -21,7 +21,7 @@ MOST_POOLS = 20_000
 
 
 def _rough_residuals(sample: Sample, left_in: int | None) -> Array:
-    """Those of y from a series regression on every column of the model but one."""
+    """The residuals of y from a series regression on every column of the model but one."""
     terms = [
         column.expand(x)[1] if column.levels else spline_basis(x, 5)
         for j, (column, x) in enumerate(zip(sample.columns, sample.X.T, strict=True))
@@ -38,15 +38,20 @@ def _root(large: int, psi: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class RowErrors(Influence):
-    """An error of one in each row. Times a stage's residuals, it is that stage's error."""
+    """For each row, a random number of mean zero and variance one, which a cluster shares.
 
-    unseen: Influence = field(kw_only=True)  # another such error, independent of it
+    A stage's residuals times these have the covariance of that stage's errors, and of its errors
+    with any other stage's.
+    """
+
+    unseen: Influence = field(kw_only=True)  # a second set of such numbers, independent of these
 
     def of_first_stage(self, sample: Sample, residuals: Array, errors: Array) -> Influence:
-        """``errors`` are the residuals, enlarged by what the fit absorbed.
+        """The first stage's errors: its residuals, plus the part of each that the fit absorbed.
 
-        Nothing shows the sign of that part, so it must not line up with a later stage's. Within
-        a cluster the jackknife recovers it, sign and all.
+        ``errors`` give the size of the two together. We know the absorbed part's size but not its
+        sign, so it gets random numbers of its own, and is uncorrelated with any later stage.
+        With clusters the jackknife recovers the sign too.
         """
         if sample.groups is not None:
             return errors * self
@@ -78,18 +83,18 @@ class Units:
     @cached_property
     def large(self) -> Array:
         """The clusters that are treated one by one."""
-        groups = self.sample.groups
-        return np.empty(0, int) if groups is None else largest_clusters(groups)
+        return largest_clusters(self.sample.groups)
 
     def df(self, edf: float | None = None) -> float:
         return degrees_of_freedom(self.sample, edf)
 
     def per_row(self) -> RowErrors:
-        """An error of one in each row."""
+        """The errors from which every expansion on this sample starts."""
         n, groups, large = len(self.sample), self.sample.groups, len(self.large)
         pool = large + np.arange(len(self)) % MOST_POOLS
         pool[self.large] = np.arange(large)
         pools, count = pool if groups is None else pool[groups], pool.max() + 1
+        # G units give a variance that is too small by the factor (G - 1) / G.
         ones = np.full(n, np.sqrt(len(self) / (len(self) - 1)))
         origin = Influence(2 * count, Errors(partial(_root, large), self.df, large))
         own, other = (
