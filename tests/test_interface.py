@@ -88,6 +88,13 @@ def test_no_option_is_annotated_as_any_text():
         if parameter.annotation is str
     }
     assert loose == {("explore", "alt"), ("explore", "caption")}
+    untyped = {
+        (f.__name__, name)
+        for f in functions
+        for name, parameter in inspect.signature(f).parameters.items()
+        if isinstance(parameter.default, str) and "Literal" not in str(parameter.annotation)
+    }
+    assert untyped <= {("control_function", "joint"), ("nonseparable", "joint")} | loose
     assert set(get_args(KernelName)) == set(npl.KERNELS)
 
 

@@ -1,7 +1,7 @@
 """Ordinary backfitting: m_a = W*_a (y - Σ_{b≠a} m_b), with W* = (I - 11'/n) W."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy import linalg
@@ -9,14 +9,22 @@ from scipy import linalg
 from nplearn.additive.concurvity import checked_concurvity
 from nplearn.additive.equations import Equations, Operator, identity
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.iteration import Solver, solve_by
+from nplearn.additive.iteration import Solver, Start, solve_by
 from nplearn.additive.solution import Solution, solution_of
 from nplearn.additive.terms import read_terms
 from nplearn.additive.tuning import set_up
 from nplearn.additive.unbinning import data_for
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import check_option
-from nplearn.core.options import Degree, KernelName, Missing
+from nplearn.core.options import (
+    AutoBandwidths,
+    Bandwidths,
+    Degree,
+    KernelName,
+    Keys,
+    Missing,
+    Pairs,
+)
 from nplearn.smoothing.kernels import kernel_named
 from nplearn.smoothing.smoother import Smoother
 
@@ -56,12 +64,12 @@ def backfitting(
     y: Data,
     *,
     degree: Degree = "auto",
-    bandwidth: Any = "auto",
+    bandwidth: AutoBandwidths = "auto",
     kernel: KernelName = "gaussian",
-    linear: Any = (),
-    pairs: Any = (),
+    linear: Keys = (),
+    pairs: Pairs = (),
     method: Method = "auto",
-    start: Any = None,
+    start: Start | AdditiveFit = None,
     sweeps: int | None = None,
     weights: Data = None,
     groups: Data = None,
@@ -128,10 +136,10 @@ class Convergence:
 def backfitting_convergence(
     X: Data,
     *,
-    bandwidth: Any,
+    bandwidth: Bandwidths,
     degree: Degree = "auto",
     kernel: KernelName = "gaussian",
-    linear: Any = (),
+    linear: Keys = (),
 ) -> Convergence:
     """Whether :func:`backfitting` converges on these covariates, and how fast.
 

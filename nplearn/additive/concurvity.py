@@ -1,7 +1,5 @@
 """Concurvity: how nearly one term of an additive model can be written with the others."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.polynomial import legendre
@@ -11,7 +9,7 @@ from nplearn.core.arrays import Array, Data, mid_ranks
 from nplearn.core.cautions import ConcurvityWarning, warn
 from nplearn.core.columns import linear_terms
 from nplearn.core.least_squares import Span, collinear
-from nplearn.core.options import Missing
+from nplearn.core.options import Keys, Missing, Pairs
 from nplearn.core.sample import Sample
 
 NEAR = 0.98  # the variance of a component is then fifty times what it would be alone
@@ -115,7 +113,7 @@ def checked_concurvity(terms: Terms) -> pd.Series:
 
 
 def concurvity(
-    X: Data, *, linear: Any = (), pairs: Any = (), missing: Missing = "raise"
+    X: Data, *, linear: Keys = (), pairs: Pairs = (), missing: Missing = "raise"
 ) -> pd.Series:
     """How nearly each term can be written with the others, from 0 (not at all) to 1.
 

@@ -22,7 +22,7 @@ from nplearn.core.cautions import check_count, check_option
 from nplearn.core.clocks import clocks
 from nplearn.core.estimate import HypothesisTest
 from nplearn.core.noise import Noise
-from nplearn.core.options import Missing
+from nplearn.core.options import AutoBandwidths, Keys, Missing, Pairs
 from nplearn.core.resampling import Resampler, resample
 
 MAX_FEATURE_ENTRIES = 100_000_000  # rows times features; each needs a pass over the data
@@ -160,10 +160,10 @@ def additivity_test(
     X: Data,
     y: Data,
     *,
-    between: Any = None,
-    bandwidth: Any = "auto",
-    linear: Any = (),
-    pairs: Any = (),
+    between: Pairs | None = None,
+    bandwidth: AutoBandwidths = "auto",
+    linear: Keys = (),
+    pairs: Pairs = (),
     draws: int = 999,
     rng: Seed = 0,
     n_jobs: int | None = None,
@@ -225,7 +225,7 @@ def additivity_test(
 
 
 def component_is(
-    terms: Terms, j: int, null: str, bandwidth: Any, draws: int, rng: Seed, n_jobs: int | None
+    terms: Terms, j: int, null: Null, bandwidth: Any, draws: int, rng: Seed, n_jobs: int | None
 ) -> HypothesisTest:
     """``component_test`` on checked data."""
     sample = terms.sample
@@ -265,9 +265,9 @@ def component_test(
     column: str | int,
     *,
     null: Null = "zero",
-    bandwidth: Any = "auto",
-    linear: Any = (),
-    pairs: Any = (),
+    bandwidth: AutoBandwidths = "auto",
+    linear: Keys = (),
+    pairs: Pairs = (),
     draws: int = 999,
     rng: Seed = 0,
     n_jobs: int | None = None,

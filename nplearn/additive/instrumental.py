@@ -7,7 +7,6 @@ smooth of y then has no omitted-variable bias.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.terms import Terms, read_terms
 from nplearn.core.arrays import Array, Data, by_blocks
 from nplearn.core.cautions import check_option
-from nplearn.core.options import Degree, KernelName, Missing
+from nplearn.core.options import AutoBandwidths, Bandwidths, Degree, KernelName, Keys, Missing
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.fast.bins import Bins, fine_bins
 from nplearn.smoothing.kernels import kernel_named
@@ -97,13 +96,13 @@ def instrumental(
     y: Data,
     *,
     degree: Degree = "auto",
-    bandwidth: Any = "auto",
-    pilot_bandwidth: Any = None,
+    bandwidth: AutoBandwidths = "auto",
+    pilot_bandwidth: Bandwidths | None = None,
     density: KnownDensity | None = None,
     center: bool = True,
     adjust: bool | None = None,
     kernel: KernelName = "gaussian",
-    linear: Any = (),
+    linear: Keys = (),
     weights: Data = None,
     groups: Data = None,
     missing: Missing = "raise",

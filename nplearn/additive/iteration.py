@@ -1,6 +1,6 @@
 """The options that the two backfitting estimators share: method, start and sweeps."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from nplearn.core.cautions import ConvergenceWarning, check_count, check_option,
 
 MAX_SWEEPS = 2_000  # enough for an error that shrinks by 1.5% a sweep to reach the tolerance
 Solver = Literal["auto", "direct", "gauss-seidel", "jacobi"]
+Start = Literal[None, "marginal", "zero", "integration"]
 
 
-def _starting_values(equations: Equations, data: Unbinned, start: Any) -> Array:
+def _starting_values(equations: Equations, data: Unbinned, start: Start | AdditiveFit) -> Array:
     crossed = equations.crossed
     if not isinstance(start, AdditiveFit):
-        check_option("start", start, (None, "marginal", "zero", "integration"))
+        check_option("start", start, Start)
         if start != "integration":
             return np.zeros(crossed.size) if start == "zero" else equations.smooth(data.sums)
         start = integrate(crossed.terms)
@@ -31,7 +32,9 @@ def _starting_values(equations: Equations, data: Unbinned, start: Any) -> Array:
     return np.concatenate([*smooth, crossed.sums(rest)[crossed.blocks[-1]]])
 
 
-def solve_by(method: Solver, equations: Equations, start: Any, sweeps: int | None) -> Solution:
+def solve_by(
+    method: Solver, equations: Equations, start: Start | AdditiveFit, sweeps: int | None
+) -> Solution:
     """Solve the equations. ``"auto"`` sweeps if there is a start or a number of sweeps."""
     check_option("method", method, Solver)
     iterating = start is not None or sweeps is not None

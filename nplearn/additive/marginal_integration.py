@@ -16,12 +16,20 @@ from nplearn.additive.averaging import (
 )
 from nplearn.additive.concurvity import checked_concurvity
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.measures import nodes_and_masses
+from nplearn.additive.measures import NamedMeasure, nodes_and_masses
 from nplearn.additive.solution import DOUBTFUL
 from nplearn.additive.terms import Terms, read_terms
 from nplearn.core.arrays import Array, Data, by_blocks
 from nplearn.core.cautions import SupportWarning, check_count, check_option, warn
-from nplearn.core.options import Degree, KernelName, Missing, Normalisation
+from nplearn.core.options import (
+    AutoBandwidths,
+    Bandwidths,
+    Degree,
+    KernelName,
+    Keys,
+    Missing,
+    Normalisation,
+)
 from nplearn.smoothing.bandwidth import Bandwidth, join
 from nplearn.smoothing.density import density_at
 from nplearn.smoothing.kernels import GAUSSIAN, Kernel, kernel_named
@@ -152,14 +160,14 @@ def marginal_integration(
     y: Data,
     *,
     degree: Degree | None = "auto",
-    bandwidth: Any = "auto",
-    other_bandwidth: Any = None,
+    bandwidth: AutoBandwidths = "auto",
+    other_bandwidth: Bandwidths | None = None,
     other_degree: int | None = None,
-    measure: Any = "empirical",
+    measure: NamedMeasure | Data = "empirical",
     normalisation: Normalisation = "external",
     center: bool = True,
     kernel: KernelName = "gaussian",
-    linear: Any = (),
+    linear: Keys = (),
     weights: Data = None,
     groups: Data = None,
     missing: Missing = "raise",

@@ -1,7 +1,7 @@
 """The weighting measures Q of marginal integration, each as nodes and masses."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from nplearn.smoothing.density import density_at
 from nplearn.smoothing.fast.bins import Bins, coarse_bins, fine_bins
 from nplearn.smoothing.partial_mean import PartialMean
 
+NamedMeasure = Literal["empirical", "kde", "optimal"]
 MAX_NODES = 250  # with automatic bandwidths; under additivity any fixed Q will do
 
 
@@ -78,7 +79,7 @@ def nodes_and_masses(
             ]
         )
         return nodes, np.full(len(nodes), 1 / len(nodes))
-    check_option("measure", measure, ("empirical", "kde", "optimal"))
+    check_option("measure", measure, NamedMeasure)
     if measure == "kde":
         window = mean.other.window
         low, high = others.limits.T

@@ -11,7 +11,7 @@ from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.terms import Terms, read_terms
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import check_count
-from nplearn.core.options import KernelName, Missing
+from nplearn.core.options import AutoBandwidths, KernelName, Keys, Missing
 from nplearn.smoothing.bandwidth import join
 from nplearn.smoothing.kernels import kernel_named
 from nplearn.smoothing.regression import fit_locally
@@ -44,9 +44,9 @@ def oracle(
     components: Sequence[Callable[[Array], Array]] | Mapping[str, Callable[[Array], Array]],
     *,
     degree: int = 1,
-    bandwidth: Any = "auto",
+    bandwidth: AutoBandwidths = "auto",
     kernel: KernelName = "gaussian",
-    linear: Any = (),
+    linear: Keys = (),
     weights: Data = None,
     groups: Data = None,
     missing: Missing = "raise",
@@ -92,7 +92,11 @@ def oracle(
 
 
 def one_step(
-    start: AdditiveFit, *, degree: int = 1, bandwidth: Any = "auto", kernel: KernelName = "gaussian"
+    start: AdditiveFit,
+    *,
+    degree: int = 1,
+    bandwidth: AutoBandwidths = "auto",
+    kernel: KernelName = "gaussian",
 ) -> AdditiveFit:
     """One backfitting step from ``start``: the oracle, with its components for the truth.
 

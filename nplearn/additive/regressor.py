@@ -1,7 +1,5 @@
 """The additive fit as a scikit-learn regressor. It needs scikit-learn, which is optional."""
 
-from typing import Any
-
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -10,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from nplearn.additive.smooth_backfitting import smooth_backfitting
 from nplearn.core.arrays import Array, Data
 from nplearn.core.frames import has_column_names
-from nplearn.core.options import Degree, KernelName
+from nplearn.core.options import AutoBandwidths, Degree, KernelName, Keys, Pairs
 
 
 def _is_a_frame(X: Data) -> bool:
@@ -35,10 +33,10 @@ class AdditiveRegressor(RegressorMixin, BaseEstimator):
         self,
         *,
         degree: Degree = "auto",
-        bandwidth: Any = "auto",
+        bandwidth: AutoBandwidths = "auto",
         kernel: KernelName = "gaussian",
-        linear: Any = (),
-        pairs: Any = (),
+        linear: Keys = (),
+        pairs: Pairs = (),
     ) -> None:
         self.degree = degree
         self.bandwidth = bandwidth

@@ -1,17 +1,18 @@
 """Smooth backfitting, the additive estimator of lecture 8."""
 
 from functools import partial
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from nplearn.additive.concurvity import checked_concurvity
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.iteration import Solver, solve_by
+from nplearn.additive.iteration import Solver, Start, solve_by
 from nplearn.additive.smooth_equations import smooth_and_back
 from nplearn.additive.terms import read_terms
 from nplearn.additive.tuning import set_up
 from nplearn.core.arrays import Data
 from nplearn.core.cautions import check_count, check_option
-from nplearn.core.options import Degree, KernelName, Missing
+from nplearn.core.options import AutoBandwidths, Degree, KernelName, Keys, Missing, Pairs
 from nplearn.smoothing.kernels import kernel_named
 
 
@@ -20,15 +21,15 @@ def smooth_backfitting(
     y: Data,
     *,
     degree: Degree = "auto",
-    bandwidth: Any = "auto",
+    bandwidth: AutoBandwidths = "auto",
     kernel: KernelName = "gaussian",
-    support: Any = None,
+    support: ArrayLike | None = None,
     grid: int | None = None,
-    linear: Any = (),
-    pairs: Any = (),
+    linear: Keys = (),
+    pairs: Pairs = (),
     boundary: bool = True,
     method: Solver = "auto",
-    start: Any = None,
+    start: Start | AdditiveFit = None,
     sweeps: int | None = None,
     weights: Data = None,
     groups: Data = None,

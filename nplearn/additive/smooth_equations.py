@@ -19,6 +19,7 @@ from nplearn.additive.solution import solve
 from nplearn.additive.terms import Terms
 from nplearn.additive.tuning import set_up
 from nplearn.core.arrays import Array, all_combinations, trapezoid_weights
+from nplearn.core.options import Degree
 from nplearn.smoothing.kernels import GAUSSIAN
 from nplearn.smoothing.smoother import Smoother
 
@@ -86,14 +87,14 @@ def quadrature(smoother: Smoother, support: Array, grid: int | None) -> tuple[Ar
 
 
 def smooth_equations(
-    terms: Terms, bandwidth: Any = "auto", degree: Any = "auto", variance: float | None = None
+    terms: Terms, bandwidth: Any = "auto", degree: Degree = "auto", variance: float | None = None
 ) -> Equations:
     """The default equations on checked data, for the estimators that build on them."""
     return set_up(terms, smooth_and_back, degree, bandwidth, GAUSSIAN, variance=variance)
 
 
 def fit_smoothly(
-    terms: Terms, bandwidth: Any = "auto", degree: Any = "auto", variance: float | None = None
+    terms: Terms, bandwidth: Any = "auto", degree: Degree = "auto", variance: float | None = None
 ) -> AdditiveFit:
     """The default fit on checked data."""
     solution = solve(smooth_equations(terms, bandwidth, degree, variance))

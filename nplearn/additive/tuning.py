@@ -10,6 +10,7 @@ from nplearn.additive.unbinning import binning_noise, unbin
 from nplearn.core.arrays import Array
 from nplearn.core.cautions import check_option
 from nplearn.core.clocks import clocks
+from nplearn.core.options import Degree
 from nplearn.core.sample import Sample
 from nplearn.core.serial import serial_errors
 from nplearn.smoothing.fast.bins import Bins, coarse_bins, even_scales, fine_bins, resolving_bins
@@ -28,7 +29,7 @@ MOST_BINS = 6_000  # over all the terms, as ordinary backfitting has an unknown 
 def set_up(
     terms: Terms,
     make_operator: MakeOperator,
-    degree: Any,
+    degree: Degree,
     bandwidth: Any,
     kernel: Kernel,
     support: Any = None,

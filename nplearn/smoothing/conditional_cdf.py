@@ -16,7 +16,7 @@ from nplearn.core.arrays import Array, Data, by_blocks, mid_ranks
 from nplearn.core.cautions import check_between, check_count
 from nplearn.core.curve import Curve
 from nplearn.core.noise import Noise
-from nplearn.core.options import KernelName, Missing
+from nplearn.core.options import AutoBandwidths, KernelName, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
 from nplearn.smoothing.bandwidth import is_automatic
@@ -128,7 +128,7 @@ def conditional_cdf(
     y: Data,
     *,
     degree: int = 0,
-    bandwidth: Any = "auto",
+    bandwidth: AutoBandwidths = "auto",
     smoothing: float = 0.0,
     kernel: KernelName = "gaussian",
     weights: Data = None,

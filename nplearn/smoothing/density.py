@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nplearn.core.arrays import Array, Data, by_blocks
 from nplearn.core.cautions import SupportWarning, check_option, warn
@@ -12,7 +12,7 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.masses import point_masses
 from nplearn.core.noise import Noise
-from nplearn.core.options import KernelName, Missing
+from nplearn.core.options import BandwidthRule, Bandwidths, KernelName, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
 from nplearn.smoothing.bandwidth import Bandwidth, is_automatic, read_bandwidth
@@ -108,7 +108,7 @@ def _off_the_masses(sample: Sample) -> Sample:
 
 
 def _choose_window(sample: Sample, method: str, K: Kernel, plan: Plan) -> Window:
-    check_option("bandwidth", method, ("auto", "plugin", "rule", "cv"))
+    check_option("bandwidth", method, BandwidthRule)
     columns = sample.columns
     single = len(columns) == 1 and not columns[0].levels
     if method == "plugin" and not single:
@@ -131,9 +131,9 @@ def _choose_window(sample: Sample, method: str, K: Kernel, plan: Plan) -> Window
 def kde(
     X: Data,
     *,
-    bandwidth: Any = "auto",
+    bandwidth: BandwidthRule | Bandwidths = "auto",
     kernel: KernelName = "gaussian",
-    support: Any = None,
+    support: ArrayLike | None = None,
     weights: Data = None,
     groups: Data = None,
     missing: Missing = "raise",

@@ -9,7 +9,7 @@ from scipy import special
 from nplearn.core.arrays import Array, trapezoid_weights
 from nplearn.core.cautions import check_option
 from nplearn.core.columns import Column
-from nplearn.core.options import KernelName
+from nplearn.core.options import DiscreteKernel, KernelName
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def kernel_named(name: str) -> Kernel:
     return KERNELS[name]
 
 
-def discrete_kernel(column: Column, bandwidth: float, family: str) -> Array:
+def discrete_kernel(column: Column, bandwidth: float, family: DiscreteKernel) -> Array:
     """The weight between each pair of a column's levels.
 
     With bandwidth λ and levels that are k steps apart, ``"li-racine"`` gives λ, or λ^k
@@ -95,7 +95,7 @@ def discrete_kernel(column: Column, bandwidth: float, family: str) -> Array:
     return np.where(steps == 0, 1 - bandwidth, apart)
 
 
-def largest_discrete_bandwidth(column: Column, family: str) -> float:
+def largest_discrete_bandwidth(column: Column, family: DiscreteKernel) -> float:
     """The λ at which the levels count as nearly alike as the kernel allows."""
     if family == "li-racine":
         return 1.0

@@ -8,7 +8,14 @@ import numpy as np
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import SupportWarning, check_count, check_option, warn
 from nplearn.core.inputs import encode_points
-from nplearn.core.options import DiscreteKernel, KernelName, Missing, Normalisation
+from nplearn.core.options import (
+    BandwidthRule,
+    Bandwidths,
+    DiscreteKernel,
+    KernelName,
+    Missing,
+    Normalisation,
+)
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.serial import serial_errors
 from nplearn.smoothing.bandwidth import is_automatic, read_bandwidth
@@ -35,7 +42,7 @@ def local_polynomial(
     y: Data,
     *,
     degree: int = 1,
-    bandwidth: Any = "auto",
+    bandwidth: BandwidthRule | Bandwidths = "auto",
     kernel: KernelName = "gaussian",
     discrete: DiscreteKernel = "li-racine",
     weights: Data = None,
@@ -132,7 +139,7 @@ def _window_by(
     method: str, sample: Sample, degree: int, kernel: Kernel, discrete: DiscreteKernel
 ) -> Window:
     """The window that one of the named methods chooses."""
-    check_option("bandwidth", method, ("auto", "cv", "plugin", "rule"))
+    check_option("bandwidth", method, BandwidthRule)
     if method == "auto":
         return choose_window(sample, sample.y - sample.mean(sample.y), degree, kernel, discrete)
     if method != "plugin":
@@ -186,7 +193,7 @@ def smoother_matrix(
     points: Data,
     X: Data,
     *,
-    bandwidth: Any,
+    bandwidth: Bandwidths,
     degree: int = 0,
     kernel: KernelName = "gaussian",
     discrete: DiscreteKernel = "li-racine",

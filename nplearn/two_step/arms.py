@@ -17,6 +17,7 @@ from nplearn.core.arrays import Array
 from nplearn.core.curve import Curve
 from nplearn.core.influence import Influence, Linear
 from nplearn.core.least_squares import Span
+from nplearn.core.options import Degree
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth, join
 from nplearn.two_step.defaults import terms_of
@@ -143,7 +144,7 @@ def fit_arm(
     propensity: Propensity,
     linear: tuple[str, ...],
     bandwidth: Any,
-    degree: Any,
+    degree: Degree,
     stages: Stages,
 ) -> Arm:
     """Fit the rows whose D equals ``choice``."""

@@ -20,7 +20,7 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
-from nplearn.core.options import FirstStageKind, Missing
+from nplearn.core.options import AutoBandwidths, FirstStageKind, Keys, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.local_fit import LocalFit
@@ -112,12 +112,14 @@ def _varying(typical: Array, j: int, x: Array) -> Array:
     return X
 
 
-def _first_terms(limits: Limits, how: str, linear: tuple[str, ...], sample: Sample) -> Terms:
+def _first_terms(
+    limits: Limits, how: FirstStageKind, linear: tuple[str, ...], sample: Sample
+) -> Terms:
     shifted = sample.explaining(sample.y - limits.origin, sample.response)
     return Terms(shifted) if how == "linear" else terms_of(shifted, linear)
 
 
-def _settle_first_stage(how: str, terms: Terms, limits: Limits) -> str:
+def _settle_first_stage(how: FirstStageKind, terms: Terms, limits: Limits) -> FirstStageKind:
     """Resolve "auto". Censoring makes columns interact in the mean, so we test μ itself."""
     check_option("first_stage", how, FirstStageKind)
     if how != "auto" or not few_columns(terms):
@@ -127,7 +129,7 @@ def _settle_first_stage(how: str, terms: Terms, limits: Limits) -> str:
 
 
 def solve(
-    limits: Limits, how: str, linear: tuple[str, ...], sample: Sample, stages: Stages
+    limits: Limits, how: FirstStageKind, linear: tuple[str, ...], sample: Sample, stages: Stages
 ) -> Uncensored:
     terms, uncensored = _first_terms(limits, how, linear, sample), limits.inside(sample.y)
     by_hand = not stages.is_automatic("first", "second")
@@ -213,11 +215,11 @@ def censored_regression(
     y: Data,
     *,
     limit: Any = 0.0,
-    linear: Any = (),
+    linear: Keys = (),
     tolerance: float = 0.05,
-    bandwidth: Any = "auto",
+    bandwidth: AutoBandwidths = "auto",
     first_stage: FirstStageKind = "auto",
-    first_bandwidth: Any = "auto",
+    first_bandwidth: AutoBandwidths = "auto",
     draws: int = 200,
     rng: Seed = 0,
     n_jobs: int | None = None,

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nplearn.additive.hypotheses import component_is
 from nplearn.additive.solution import DOUBTFUL
@@ -14,7 +15,7 @@ from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate, HypothesisTest
-from nplearn.core.options import Degree, FirstStageKind, Missing
+from nplearn.core.options import AutoBandwidths, ControlKind, Degree, FirstStageKind, Keys, Missing
 from nplearn.core.sample import Sample
 from nplearn.two_step.covariates import additive_terms
 from nplearn.two_step.defaults import terms_of
@@ -36,7 +37,9 @@ from nplearn.two_step.triangular_expansion import BackfittedExpansion, Integrate
 Method = Literal["backfitting", "integration"]
 
 
-def by_backfitting(triangle: Triangle, degree: Any, sample: Sample, stages: Stages) -> Backfitted:
+def by_backfitting(
+    triangle: Triangle, degree: Degree, sample: Sample, stages: Stages
+) -> Backfitted:
     """Lecture 11's two steps: generate the control V, and fit y additively in x and V."""
     control = triangle.generate(sample, stages)
     second = additive_in_the_control(triangle, sample, control, degree, stages)
@@ -47,7 +50,9 @@ def by_backfitting(triangle: Triangle, degree: Any, sample: Sample, stages: Stag
     return Backfitted(sample, triangle, control, second, slope, errors)
 
 
-def by_integration(triangle: Triangle, degree: Any, sample: Sample, stages: Stages) -> Integrated:
+def by_integration(
+    triangle: Triangle, degree: Degree, sample: Sample, stages: Stages
+) -> Integrated:
     """The same with a kernel regression on x and V, which is then averaged over V."""
     control = triangle.generate(sample, stages)
     degree = 1 + stages.is_automatic("second") if degree == "auto" else degree
@@ -139,13 +144,13 @@ def control_function(
     instruments: Data,
     covariates: Data = None,
     joint: str | None = "auto",
-    linear: Any = (),
-    control: Any = "auto",
+    linear: Keys = (),
+    control: ControlKind | ArrayLike = "auto",
     method: Method = "backfitting",
     degree: Degree = "auto",
-    bandwidth: Any = "auto",
+    bandwidth: AutoBandwidths = "auto",
     first_stage: FirstStageKind = "auto",
-    first_bandwidth: Any = "auto",
+    first_bandwidth: AutoBandwidths = "auto",
     draws: int | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,

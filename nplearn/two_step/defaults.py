@@ -18,7 +18,9 @@ def terms_of(sample: Sample, linear: tuple[str, ...], pairs: Any = ()) -> Terms:
     return Terms.of(sample, [name for name in linear if name in sample.names], pairs)
 
 
-def settle_first_stage(how: str, terms: Terms, leading: int | None = None) -> str:
+def settle_first_stage(
+    how: FirstStageKind, terms: Terms, leading: int | None = None
+) -> FirstStageKind:
     """Resolve "auto": additive, unless up to three columns clearly interact."""
     check_option("first_stage", how, FirstStageKind)
     if how != "auto":

@@ -8,6 +8,7 @@ that they share.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from scipy import special
@@ -24,6 +25,7 @@ from nplearn.two_step.ranks import between_knots, from_normal_scores, normal_sco
 from nplearn.two_step.stages import Stages
 from nplearn.two_step.units import RowErrors
 
+Shape = Literal["common", "straight", "curved"]  # one slope, a slope at each threshold, or a curve
 THRESHOLDS = 15  # enough for a broken line between them to follow a normal score
 FEWEST_BEYOND = 15  # rows on each side of a threshold
 SLOPE_SPREAD = 0.4  # how much a slope on a column of unit size may vary between thresholds
@@ -83,7 +85,7 @@ def _common_slope(coefficients: Array, covariances: Array) -> tuple[Array, float
     return moved, float(np.mean(change**2 / variances))
 
 
-def _shape(sample: Sample, straight: Array, curved: Array, thresholds: Array) -> str:
+def _shape(sample: Sample, straight: Array, curved: Array, thresholds: Array) -> Shape:
     """How freely the instruments must enter the probits.
 
     Every free coefficient is in effect one more instrument, and brings its bias. So each
@@ -117,7 +119,7 @@ class RegressionRank:
     at_average: Array  # those columns, had the instruments been average
     slope_unit: float  # of the instruments' part, which is the second column
     thresholds: Array
-    shape: str
+    shape: Shape
 
     @classmethod
     def of(cls, sample: Sample, first: FirstStage, stages: Stages) -> "RegressionRank":

@@ -13,6 +13,7 @@ from nplearn.core.columns import linear_terms
 from nplearn.core.influence import Influence
 from nplearn.core.least_squares import Span
 from nplearn.core.noise import errors_behind
+from nplearn.core.options import FirstStageKind
 from nplearn.core.sample import Sample
 from nplearn.two_step.defaults import terms_of
 from nplearn.two_step.series_regression import additive_columns, covariate_span, products
@@ -130,7 +131,7 @@ def own_share(sample: Sample, fit: Regression) -> Array:
 
 
 def fit_first_stage(
-    sample: Sample, terms: Terms, how: str, linear: tuple[str, ...], stages: Stages
+    sample: Sample, terms: Terms, how: FirstStageKind, linear: tuple[str, ...], stages: Stages
 ) -> FirstStage:
     """Regress x on the instruments and the covariates, and generate V = x less that fit."""
     fit = stages.first_stage("first", terms, how)
@@ -145,7 +146,7 @@ def fit_first_stage(
 
 
 def _jackknifed(
-    sample: Sample, fit: Regression, share: Array, how: str, linear: tuple[str, ...]
+    sample: Sample, fit: Regression, share: Array, how: FirstStageKind, linear: tuple[str, ...]
 ) -> FirstStage:
     """The first stage with each row left out of the instruments' part of its own fit.
 

@@ -4,7 +4,6 @@ The covariate h depends on the very m that we want, so the two are fitted in tur
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from nplearn.core.arrays import Array, Data, Seed
 from nplearn.core.cautions import ConvergenceWarning, check_count, warn
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
+from nplearn.core.options import AutoBandwidths
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.local_fit import LocalFit
@@ -125,7 +125,7 @@ class GarchFit(GeneratedFit):
 def garch_in_mean(
     returns: Data,
     *,
-    bandwidth: Any = "auto",
+    bandwidth: AutoBandwidths = "auto",
     block: int | None = None,
     draws: int = 200,
     rng: Seed = 0,

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nplearn.core.arrays import Array, Data, Seed
 from nplearn.core.cautions import IdentificationWarning, check_between, check_option, warn
@@ -12,7 +13,7 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
-from nplearn.core.options import Degree, FirstStageKind, Missing
+from nplearn.core.options import AutoBandwidths, Degree, FirstStageKind, Keys, Missing
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.two_step.covariates import additive_terms
@@ -166,13 +167,13 @@ def nonseparable(
     instruments: Data,
     covariates: Data = None,
     joint: str | None = "auto",
-    linear: Any = (),
-    control: Any = "rank",
+    linear: Keys = (),
+    control: Literal["rank"] | ArrayLike = "rank",
     tolerance: float = 0.1,
     degree: Degree = "auto",
-    bandwidth: Any = "auto",
+    bandwidth: AutoBandwidths = "auto",
     first_stage: FirstStageKind = "auto",
-    first_bandwidth: Any = "auto",
+    first_bandwidth: AutoBandwidths = "auto",
     draws: int | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from nplearn.core.cautions import IdentificationWarning, check_option, warn
 from nplearn.core.frames import align, one_column, renamed
 from nplearn.core.influence import Influence
 from nplearn.core.inputs import refuse_repeats
-from nplearn.core.options import Missing
+from nplearn.core.options import Missing, PropensityKind
 from nplearn.core.sample import Sample, read_sample
 from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.two_step.defaults import few_columns, interacts
@@ -28,7 +28,7 @@ from nplearn.two_step.strength import Strength, checked_instruments
 from nplearn.two_step.units import RowErrors
 
 PROPENSITY = "propensity"
-KINDS = ("nonparametric", "additive", "kernel", "probit")
+Role = Literal["treated", "selected"]  # the argument that holds D
 LEAST_BINARY_ROWS = 100  # a binary response says so little that fewer cannot support a curve
 
 
@@ -82,7 +82,7 @@ def _as_index(p: Array) -> Array:
 class Participation:
     """The specification of the first stage. In the sample, column 0 is D."""
 
-    kind: str  # "additive", "kernel", "probit" or "given"
+    kind: PropensityKind | Literal["given"]
     linear: tuple[str, ...]
 
     def terms(self, sample: Sample) -> Terms:
@@ -138,7 +138,7 @@ class Participation:
         return Propensity(first, special.ndtr(B @ slopes), margin)
 
 
-def _uninformative(sample: Sample, role: str) -> tuple[Array, str] | None:
+def _uninformative(sample: Sample, role: Role) -> tuple[Array, str] | None:
     """The rows of a covariate's level in which the model can learn nothing, and why."""
     D, Z = sample.X[:, 0], sample.X[:, sample.roles["instruments"]]
     for j in sample.roles["covariates"]:
@@ -183,7 +183,7 @@ class LeftOut:
         return whole
 
 
-def _leave_out(sample: Sample, role: str) -> tuple[Sample, LeftOut]:
+def _leave_out(sample: Sample, role: Role) -> tuple[Sample, LeftOut]:
     """The sample without the levels that would put an unidentified part into its averages."""
     whole, kept, reasons = sample, np.ones(len(sample), bool), []
     while found := _uninformative(sample, role):
@@ -199,7 +199,7 @@ def _leave_out(sample: Sample, role: str) -> tuple[Sample, LeftOut]:
     return sample, left_out
 
 
-def _check_indicator(frame: pd.DataFrame, role: str) -> pd.Series:
+def _check_indicator(frame: pd.DataFrame, role: Role) -> pd.Series:
     """The column D, which must be checked before it is used to say where y may be missing."""
     D = one_column(frame, role)
     values = sorted(D.dropna().drop_duplicates().tolist(), key=str)
@@ -214,7 +214,7 @@ def _check_indicator(frame: pd.DataFrame, role: str) -> pd.Series:
 
 
 def _read(
-    role: str, inputs: dict[str, Data], y: Data, missing: Missing, **sampling: Data
+    role: Role, inputs: dict[str, Data], y: Data, missing: Missing, **sampling: Data
 ) -> Sample:
     """The sample, with D as column 0. The y of a row that is not selected is never looked at."""
     frames = align(inputs | {"y": y} | sampling)
@@ -233,7 +233,7 @@ def _read(
 
 
 def read_participation(
-    role: str,
+    role: Role,
     inputs: dict[str, Data],
     y: Data,
     propensity: Any,
@@ -244,7 +244,7 @@ def read_participation(
     """Check the data and the instruments. ``role`` names the argument that holds D."""
     named, first_bandwidth = isinstance(propensity, str), bandwidths["first"]
     if named:
-        check_option("propensity", propensity, KINDS)
+        check_option("propensity", propensity, PropensityKind)
     given = None if named else renamed(propensity, "propensity", "given propensity")
     sample = _read(role, inputs | {"given": given}, y, **sampling)
     if min(sample.X[:, 0].sum(), (1 - sample.X[:, 0]).sum()) < 20:

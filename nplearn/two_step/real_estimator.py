@@ -1,6 +1,7 @@
 """The two stages of the review's real estimator: generate R, and regress y on it."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.terms import Terms
 from nplearn.core.arrays import Array
 from nplearn.core.least_squares import Span
+from nplearn.core.options import FirstStageKind
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.fast.bins import coarse_bins
@@ -17,6 +19,8 @@ from nplearn.two_step.first_stage import covariate_part, first_terms, own_share
 from nplearn.two_step.series_regression import SeriesRegression, covariate_span, series_regression
 from nplearn.two_step.stages import Regression, Stages
 from nplearn.two_step.surface import partial_mean
+
+Generate = Literal["fitted", "residual"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +88,11 @@ class TwoStages:
 def _fitted_at_covariates(first: Regression, W: Array) -> Array:
     """A first stage's mean over the instruments, at each row of covariates."""
     sample = first.sample
-    level = sample.mean(sample.y)
+    grand_mean = sample.mean(sample.y)
     if not W.shape[1]:
-        return np.full(len(W), level)
+        return np.full(len(W), grand_mean)
     if not isinstance(first, LocalFit):
-        return level + first.solution.effect(sample.names[-W.shape[1] :], W)
+        return grand_mean + first.solution.effect(sample.names[-W.shape[1] :], W)
     count = len(sample.columns) - W.shape[1]
     bins = coarse_bins(sample.select(range(count)), first.bandwidth.scales[:count], 10, most=30)
     kept = list(range(count, len(sample.columns)))
@@ -123,8 +127,8 @@ def _tilts(sample: Sample, firsts: list[Regression], second: LocalFit, held: Spa
 
 
 def solve(
-    generate: str,
-    hows: list[str],
+    generate: Generate,
+    hows: list[FirstStageKind],
     linear: tuple[str, ...],
     degree: int,
     sample: Sample,

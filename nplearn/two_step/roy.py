@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from nplearn.core.arrays import Array
+from nplearn.core.options import Degree
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import join
 from nplearn.two_step.arms import Arm, fit_arm
@@ -34,7 +35,7 @@ class Roy(Margins):
         return gap + v * treated.k_slope(points) + (1 - v) * untreated.k_slope(points)
 
 
-def roy(participation: Participation, degree: Any, sample: Sample, stages: Stages) -> Roy:
+def roy(participation: Participation, degree: Degree, sample: Sample, stages: Stages) -> Roy:
     propensity = participation.generate(sample, stages)
 
     def fit_both(bandwidth: Any, stages: Stages) -> list[Arm]:

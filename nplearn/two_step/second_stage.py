@@ -12,6 +12,7 @@ import numpy as np
 from nplearn.additive.fit import AdditiveFit
 from nplearn.core.arrays import Array, Function
 from nplearn.core.least_squares import Span
+from nplearn.core.options import Degree
 from nplearn.core.sample import Sample
 from nplearn.core.splines import spline_basis
 from nplearn.smoothing.local_fit import LocalFit
@@ -58,7 +59,7 @@ def _explain_the_rest(
     sample: Sample,
     stages: Stages,
     bandwidth: Any = "auto",
-    degree: Any = "auto",
+    degree: Degree = "auto",
 ) -> AdditiveFit:
     """The additive fit, on ``columns``, of what the structural part leaves of y."""
     counted = np.where(triangle.off_the_masses(sample), 1, IGNORED)
@@ -67,7 +68,7 @@ def _explain_the_rest(
 
 
 def additive_in_the_control(
-    triangle: Triangle, sample: Sample, control: Control, degree: Any, stages: Stages
+    triangle: Triangle, sample: Sample, control: Control, degree: Degree, stages: Stages
 ) -> SecondStage:
     """Smooth backfitting of y on x, the covariates and the control."""
     pair, h = (sample.names[0], triangle.joint) if triangle.joint else (), stages.given["second"]

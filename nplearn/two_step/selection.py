@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nplearn.additive.fit import AdditiveFit
 from nplearn.core.arrays import Array, Data, Seed
@@ -14,7 +14,7 @@ from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
 from nplearn.core.influence import Influence
 from nplearn.core.inputs import encode_points
-from nplearn.core.options import Degree, Missing
+from nplearn.core.options import AutoBandwidths, Degree, Keys, Missing, PropensityKind
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.two_step.arms import Arm, ArmExpansion, fit_arm
@@ -92,11 +92,11 @@ class SelectionExpansion(CovariatesExpansion):
     def intercept(self) -> Influence:
         terms = self.additive.solution.terms
         linear = terms.sample.mean(terms.design(terms.sample.X)[1]) @ self.additive.coefficients()
-        level = self.additive.mean() - linear + self.arm.k_at(np.ones((1, 1)))
-        return sum(map(self.mean_of_component, range(len(terms.smooth))), level)
+        constant = self.additive.mean() - linear + self.arm.k_at(np.ones((1, 1)))
+        return sum(map(self.mean_of_component, range(len(terms.smooth))), constant)
 
 
-def solve(participation: Participation, degree: Any, sample: Sample, stages: Stages) -> Selected:
+def solve(participation: Participation, degree: Degree, sample: Sample, stages: Stages) -> Selected:
     propensity = participation.generate(sample, stages)
     arm = fit_arm(
         sample, 1, propensity, participation.linear, stages.given["second"], degree, stages
@@ -148,8 +148,8 @@ class SelectionFit(GeneratedFit):
         points = encode_points(X, part.columns)
         for name, curve in self.components.items():
             curve.domain.caution(points[:, [part.names.index(name)]], curve.columns)
-        level = self.intercept - model.additive.intercept + model.arm.mean
-        return level + model.arm.effect(part.names, points)
+        constant = self.intercept - model.additive.intercept + model.arm.mean
+        return constant + model.arm.effect(part.names, points)
 
 
 def sample_selection(
@@ -158,12 +158,12 @@ def sample_selection(
     *,
     selected: Data,
     instruments: Data,
-    linear: Any = (),
-    propensity: Any = "nonparametric",
+    linear: Keys = (),
+    propensity: PropensityKind | ArrayLike = "nonparametric",
     tolerance: float = 0.05,
     degree: Degree = "auto",
-    bandwidth: Any = "auto",
-    first_bandwidth: Any = "auto",
+    bandwidth: AutoBandwidths = "auto",
+    first_bandwidth: AutoBandwidths = "auto",
     draws: int | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,

@@ -14,6 +14,7 @@ from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.smooth_equations import fit_smoothly
 from nplearn.additive.terms import Terms
 from nplearn.core.cautions import check_option
+from nplearn.core.options import Degree, FirstStageKind
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth, is_automatic, join, read_bandwidth
 from nplearn.smoothing.kernels import GAUSSIAN
@@ -97,7 +98,7 @@ class Stages:
         return step(**self.settled[name])
 
     def additive(
-        self, name: str, terms: Terms, bandwidth: Any = "auto", degree: Any = "auto"
+        self, name: str, terms: Terms, bandwidth: Any = "auto", degree: Degree = "auto"
     ) -> AdditiveFit:
         """Smooth backfitting."""
         settings = {"bandwidth": bandwidth, "degree": degree}
@@ -123,7 +124,7 @@ class Stages:
 
         return self.run(name, partial(_fit_locally, sample), settings, corrected)
 
-    def first_stage(self, name: str, terms: Terms, how: str) -> Regression:
+    def first_stage(self, name: str, terms: Terms, how: FirstStageKind) -> Regression:
         """A regression that is ``"additive"``, ``"kernel"`` or ``"linear"``."""
         sample, bandwidth = terms.sample, self.given.get("first", "auto")
         if how != "kernel":

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from nplearn.core.arrays import Array, Data, Function, Seed
@@ -12,7 +13,7 @@ from nplearn.core.cautions import check_between, check_option
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate, HypothesisTest
-from nplearn.core.options import Missing
+from nplearn.core.options import AutoBandwidths, Keys, Missing, PropensityKind
 from nplearn.core.precision import as_typed
 from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.two_step.average_effects import (
@@ -197,12 +198,12 @@ def marginal_treatment_effect(
     covariates: Data = None,
     method: Method = "local-iv",
     joint: str | None = None,
-    linear: Any = (),
-    propensity: Any = "nonparametric",
+    linear: Keys = (),
+    propensity: PropensityKind | ArrayLike = "nonparametric",
     tolerance: float = 0.05,
     degree: int = 2,
-    bandwidth: Any = "auto",
-    first_bandwidth: Any = "auto",
+    bandwidth: AutoBandwidths = "auto",
+    first_bandwidth: AutoBandwidths = "auto",
     draws: int | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,

@@ -13,6 +13,7 @@ from nplearn.core.frames import renamed
 from nplearn.core.influence import Influence
 from nplearn.core.least_squares import Span
 from nplearn.core.masses import end_masses
+from nplearn.core.options import ControlKind, FirstStageKind
 from nplearn.core.sample import Sample, read_sample
 from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.two_step.controls import explains_more, residual_varies
@@ -58,7 +59,7 @@ class Triangle:
     """The specification. In the sample, column 0 is the endogenous x."""
 
     control: str
-    first_stage: str
+    first_stage: FirstStageKind
     linear: tuple[str, ...]
     joint: str | None = None
     masses: tuple[float, ...] = ()  # values of x at which the control is only bounded
@@ -148,7 +149,7 @@ def read_triangle(
     control: Any,
     linear: Any,
     joint: str | None,
-    first_stage: str,
+    first_stage: FirstStageKind,
     bandwidths: dict[str, Any],
     separable: bool,
     **sampling: Any,
@@ -156,7 +157,7 @@ def read_triangle(
     """Check the data and the instruments, and settle the options left to "auto"."""
     named = isinstance(control, str)
     if named:
-        check_option("control", control, ("auto", "residual", "rank") if separable else ("rank",))
+        check_option("control", control, ControlKind if separable else ("rank",))
     given = None if named else renamed(control, "control", "given control")
     inputs = {"x": x, "instruments": instruments, "covariates": covariates, "given": given}
     sample = read_sample(inputs, y, least=LEAST_ROWS, **sampling)

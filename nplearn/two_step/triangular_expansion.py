@@ -115,8 +115,8 @@ class BackfittedExpansion(TriangularExpansion):
 
     def control_function(self, v: Array) -> Influence:
         # It is centred over the estimated controls, and so their errors move its level.
-        level = self.centring[0].mean(self.slopes * self.delta)
-        return self.component(self.model.second.scale(v), CONTROL) - level
+        shift = self.centring[0].mean(self.slopes * self.delta)
+        return self.component(self.model.second.scale(v), CONTROL) - shift
 
     def average_derivative(self) -> Influence:
         own = self.structure.solution.components[0]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
 from nplearn.core.frames import as_frame, has_index_labels
 from nplearn.core.inputs import encode_points
-from nplearn.core.options import FirstStageKind, Missing
+from nplearn.core.options import AutoBandwidths, FirstStageKind, Keys, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
 from nplearn.smoothing.bandwidth import is_automatic
@@ -30,15 +29,13 @@ from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.smoother import Smoother
 from nplearn.two_step.defaults import settle_first_stage, terms_of
 from nplearn.two_step.inference import Inference, Target, sharing_refits, unless_weak
-from nplearn.two_step.real_estimator import first_terms_of, solve
+from nplearn.two_step.real_estimator import Generate, first_terms_of, solve
 from nplearn.two_step.result import GeneratedFit
 from nplearn.two_step.stages import Regression
 from nplearn.two_step.strength import checked_instruments
 from nplearn.two_step.two_stage_expansion import TwoStageExpansion
 
 MAX_ARGUMENTS = 4  # of a kernel regression that must also have a usable band
-
-Generate = Literal["fitted", "residual"]
 
 
 def _plus(curve: Curve, known: Function) -> Curve:
@@ -176,11 +173,11 @@ def two_stage(
     instruments: Data,
     covariates: Data = None,
     generate: Generate = "fitted",
-    linear: Any = (),
+    linear: Keys = (),
     degree: int = 1,
-    bandwidth: Any = "auto",
+    bandwidth: AutoBandwidths = "auto",
     first_stage: FirstStageKind = "auto",
-    first_bandwidth: Any = "auto",
+    first_bandwidth: AutoBandwidths = "auto",
     draws: int | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,

@@ -6,7 +6,6 @@ smoothed on its level.
 
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from nplearn.core.cautions import check_between, check_count, check_option
 from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
 from nplearn.core.least_squares import Span
+from nplearn.core.options import AutoBandwidths
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.local_fit import LocalFit
@@ -87,8 +87,8 @@ def solve(correct: bool, sample: Sample, stages: Stages) -> Dynamics:
 
     def smooth(stage: str, v: Array, signal: Array, power: int) -> LocalFit:
         # The signals grow noisier with v, and the noisiest must not decide the fit.
-        level = replace(sample.select([0]), X=v[:, None], y=signal)
-        weighted = level.reweighted((v + np.median(v)) ** -power)
+        rows = replace(sample.select([0]), X=v[:, None], y=signal)
+        weighted = rows.reweighted((v + np.median(v)) ** -power)
         return stages.local(stage, weighted, stages.given.get(stage, "auto"), 1, precision=True)
 
     @cache
@@ -148,8 +148,8 @@ def stochastic_volatility(
     window: int,
     interval: float = 1.0,
     correct: bool = True,
-    bandwidth: Any = "auto",
-    diffusion_bandwidth: Any = "auto",
+    bandwidth: AutoBandwidths = "auto",
+    diffusion_bandwidth: AutoBandwidths = "auto",
     draws: int = 200,
     rng: Seed = 0,
     n_jobs: int | None = None,
