@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import pickle
 from typing import get_args
 
 import numpy as np
@@ -123,6 +124,16 @@ def test_an_intercept_is_an_estimate_and_a_float():
     assert_allclose(json.loads(json.dumps(fit.intercept)), peer.params["const"])
     assert_allclose(fit.intercept.std_error, peer.bse["const"], rtol=0.005)
     assert_allclose(fit.intercept.interval(), peer.conf_int().loc["const"], atol=0.002)
+
+
+def test_an_estimate_works_wherever_a_float_does():
+    c = ESTIMATORS["smooth_backfitting"](DATA).intercept
+    total, totals = c, np.ones(2)
+    total += 1
+    np.add(totals, c, out=totals)
+    assert total == totals[0] == c.value + 1
+    assert {c: "found"}[c.value] == "found"
+    assert pickle.loads(pickle.dumps(c)).std_error == c.std_error
 
 
 @pytest.mark.parametrize("name", ADDITIVE)

@@ -52,11 +52,15 @@ class Estimate(Public, np.lib.mixins.NDArrayOperatorsMixin, float):  # type: ign
             warn(f"{self.label} is NaN: {self.reason}", IdentificationWarning)
         return self
 
+    __hash__ = float.__hash__
+
     def __format__(self, specification: str) -> str:
         return format(self.value, specification)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kw: Any) -> Any:
         # Arithmetic then gives numpy's floats, which have methods such as round.
+        if isinstance(kw.get("out", [None])[0], Estimate):
+            del kw["out"]  # e += 1 makes a new number, as for any float
         plain = [x.value if isinstance(x, Estimate) else x for x in inputs]
         return getattr(ufunc, method)(*plain, **kw)
 

@@ -185,3 +185,13 @@ def test_random_weights_give_the_standard_error_of_a_mean():
     scheme = Reweighting(Units.of(read_sample({"X": np.arange(400.0) ** 2}, y)), 2_000)
     root = scheme.root(lambda rows: np.array([rows.mean(rows.y)]), 0, None)
     assert_allclose(np.linalg.norm(root), y.std() / 20, rtol=0.04)
+
+
+def test_weak_instruments_get_refits_in_place_of_the_expansion():
+    z, v, e = np.random.default_rng(0).normal(size=(3, 300))
+    v -= z * (z @ v) / (z @ z)  # so that F is near its design value of 5
+    x = 0.13 * z + v
+    with pytest.warns(npl.WeakInstrumentWarning):
+        default, refitted = (npl.two_stage(x, x + e, instruments=z, draws=d) for d in (None, 200))
+    assert default.average_derivative.interval() == refitted.average_derivative.interval()
+    assert "refitting every stage 200 times" in default.summary().notes[-1]

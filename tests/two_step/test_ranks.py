@@ -33,3 +33,14 @@ def test_ranks_stay_sound_where_an_outer_threshold_is_never_crossed(seed):
     linear = sm.OLS(special.ndtri(stats.rankdata(x) / 501), sm.add_constant(np.c_[z, w])).fit()
     ours, yardstick = (stats.spearmanr(found, v)[0] for found in (fit.generated, linear.resid))
     assert ours > yardstick - 0.03
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_lone_unlikely_outcome_does_not_stop_the_propensity_from_settling(seed):
+    """Full steps would swing between calling its neighbours sure and impossible, and warn."""
+    z, v, e = np.random.default_rng(seed).normal(size=(3, 1000))
+    treated = v < z
+    treated[np.argsort(z)[:12]] = np.arange(12) == 0
+    fit = npl.marginal_treatment_effect(treated, e, instruments=z)
+    assert np.abs(fit.propensity - special.ndtr(z)).mean() < 0.05
+    assert np.isfinite(fit.mte.band(0.5)).all()
