@@ -23,53 +23,53 @@ DATE = re.compile(
     re.IGNORECASE,
 )
 DASHES = "−–—‐"  # what word processors and web pages put for a minus
-DOZENS = 24
+DOZENS = 24  # so many distinct numbers are more likely a quantity than labels
 IF_CODES = "If these are labels of categories, say so with astype('category')"
 
 
-def _conversion(bin: str) -> str:
-    """How to make a number of a bin that ``pd.to_numeric`` cannot read."""
-    if not any(character.isdigit() for character in bin):
-        return "If such bins are missing values, use pd.to_numeric(column, errors='coerce')"
-    if dash := re.search(f"[{DASHES}]", bin):
+def _conversion(cell: str) -> str:
+    """How to make a number of a cell that ``pd.to_numeric`` cannot read."""
+    if not any(character.isdigit() for character in cell):
+        return "If such cells are missing values, use pd.to_numeric(column, errors='coerce')"
+    if dash := re.search(f"[{DASHES}]", cell):
         return f"If its dash is a minus, use pd.to_numeric(column.str.replace({dash[0]!r}, '-'))"
-    if bin.strip().startswith("("):
+    if cell.strip().startswith("("):
         return "If brackets mean a negative amount, replace them by a minus, then use pd.to_numeric"
-    extra = re.search(r"[^\d.+-]+", bin)
+    extra = re.search(r"[^\d.+-]+", cell)
     if extra is None or extra[0] == ",":
         return "Read the file with the right decimal= and thousands= in pd.read_csv"
     return f"If all are in one unit, use pd.to_numeric(column.str.replace({extra[0]!r}, ''))"
 
 
-def _mostly_numbers(bins: list[str]) -> bool:
+def _mostly_numbers(cells: list[str]) -> bool:
     """Whether over half are numbers, counting those with a unit that three or more share."""
-    units = Counter(found[1].lower() for bin in bins if (found := QUANTITY.fullmatch(bin)))
+    units = Counter(found[1].lower() for cell in cells if (found := QUANTITY.fullmatch(cell)))
     with_unit = max(units.values(), default=0)
-    plain = sum(NUMBER.fullmatch(bin) is not None for bin in bins)
-    return plain + (with_unit if with_unit >= 3 else 0) > len(bins) / 2
+    plain = sum(NUMBER.fullmatch(cell) is not None for cell in cells)
+    return plain + (with_unit if with_unit >= 3 else 0) > len(cells) / 2
 
 
 def refuse_text_values(distinct: Sequence[Any], name: str) -> None:
     """Refuse the distinct values of a text column, if most of them are numbers or dates."""
-    bins = [str(value) for value in distinct]
-    dates = [bin for bin in bins if DATE.fullmatch(bin)]
+    cells = [str(value) for value in distinct]
+    dates = [cell for cell in cells if DATE.fullmatch(cell)]
     # Two dates make the same dummy whether or not they are read as dates.
-    if len(dates) > max(len(bins) / 2, 2):
-        odd = [bin for bin in bins if not DATE.fullmatch(bin)]
+    if len(dates) > max(len(cells) / 2, 2):
+        odd = [cell for cell in cells if not DATE.fullmatch(cell)]
         raise ValueError(
             f"column {name!r} holds dates as text, such as {dates[0]!r}"
             + (f", and also {odd[0]!r}" if odd else "")
             + f". Use pd.to_datetime(column), with format= if the day comes first. {IF_CODES}"
         )
-    if _mostly_numbers(bins):
-        read = pd.to_numeric(pd.Series(bins, dtype=object), errors="coerce")
-        unread = [bin for bin, failed in zip(bins, read.isna(), strict=True) if failed]
-        # A bin with digits goes first, as errors="coerce" would throw its value away.
-        bin = max(unread, key=lambda bin: any(map(str.isdigit, bin)), default=None)
+    if _mostly_numbers(cells):
+        read = pd.to_numeric(pd.Series(cells, dtype=object), errors="coerce")
+        unread = [cell for cell, failed in zip(cells, read.isna(), strict=True) if failed]
+        # A cell with digits goes first, as errors="coerce" would throw its value away.
+        cell = max(unread, key=lambda cell: any(map(str.isdigit, cell)), default=None)
         problem = (
-            f"such as {bins[0]!r}. Use pd.to_numeric(column)"
-            if bin is None
-            else f"and the bin {bin!r} is not a plain number. {_conversion(bin)}"
+            f"such as {cells[0]!r}. Use pd.to_numeric(column)"
+            if cell is None
+            else f"and the cell {cell!r} is not a plain number. {_conversion(cell)}"
         )
         raise ValueError(f"column {name!r} holds numbers as text, {problem}. {IF_CODES}")
 
