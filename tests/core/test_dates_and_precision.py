@@ -20,7 +20,8 @@ RISING = np.arange(96.0)  # an hour's error in reading a point shows as an error
 
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_a_zone_is_kept_in_points_and_tables(library):
-    hours = HOURS if library == "pandas" else pl.Series("t", [t.to_pydatetime() for t in HOURS])
+    utc = pl.Series("t", HOURS.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
+    hours = HOURS if library == "pandas" else utc.dt.convert_time_zone("America/New_York")
     curve = npl.local_polynomial(hours, RISING, bandwidth=0.5).curve
     for points in hours, HOURS.dt.tz_convert("Asia/Tokyo"), HOURS.dt.tz_localize(None):
         assert_allclose(curve(points), RISING, atol=1e-6)
