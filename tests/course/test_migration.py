@@ -6,6 +6,7 @@ the first two lectures and sheets from ``nplearn export``.
 
 import re
 import shutil
+import tarfile
 from pathlib import Path
 
 import jupytext
@@ -26,7 +27,9 @@ HELPER = "total = lambda x, X, h: np.exp(-((X - x[:, None]) / h) ** 2 / 2).sum(1
 
 @pytest.fixture
 def old(tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), tmp_path, filter="data")
+    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        archive.extractall(tmp_path)
     return tmp_path / "lab"
 
 
