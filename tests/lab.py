@@ -3,7 +3,16 @@
 import os
 import re
 import subprocess
+import tarfile
 from contextlib import contextmanager
+from pathlib import Path
+
+
+def unpack_format_1(home):
+    """Put there the course folders that version 0.1.0 wrote."""
+    with tarfile.open(Path(__file__).parent / "course" / "format-1.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        archive.extractall(home)
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.test_site import PROSE
-from tests.lab import running_lab
+from tests.lab import running_lab, unpack_format_1
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=120_000)
@@ -170,8 +169,7 @@ def test_a_slider_without_a_kernel_says_so(page, tmp_path):
 
 
 def test_an_old_folder_opens_on_a_page_that_leads_to_the_work(page, tmp_path):
-    archive = Path(__file__).parents[1] / "course" / "format-1.tar.xz"
-    shutil.unpack_archive(archive, tmp_path, filter="data")
+    unpack_format_1(tmp_path)
     with open(tmp_path / "lab/exercises/01-kernel-smoothing.md", "a", encoding="utf-8") as file:
         file.write("\nMy note on $h^2$.\n")
     with running_lab(NPLEARN, tmp_path, "lab") as (address, _):

@@ -6,8 +6,6 @@ the first two lectures and sheets from ``nplearn export``.
 
 import re
 import shutil
-import tarfile
-from pathlib import Path
 
 import jupytext
 import nbformat
@@ -18,6 +16,7 @@ from nplearn.course.folder import fingerprint
 from nplearn.course.record import RECORD
 from nplearn.course.update import news, update
 from tests.course.test_portable import COURSE, MYST, prose
+from tests.lab import unpack_format_1
 
 SHEET = "exercises/01-kernel-smoothing.md"
 CARRIED = "exercises/sheet-01-kernel-smoothing.ipynb"
@@ -27,9 +26,7 @@ HELPER = "total = lambda x, X, h: np.exp(-((X - x[:, None]) / h) ** 2 / 2).sum(1
 
 @pytest.fixture
 def old(tmp_path):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
-        archive.extractall(tmp_path)
+    unpack_format_1(tmp_path)
     return tmp_path / "lab"
 
 
