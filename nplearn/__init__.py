@@ -3,6 +3,7 @@
 from nplearn.additive.backfitting import Convergence, backfitting, backfitting_convergence
 from nplearn.additive.concurvity import concurvity
 from nplearn.additive.fit import AdditiveFit
+from nplearn.additive.gam import gam
 from nplearn.additive.hypotheses import additivity_test, component_test
 from nplearn.additive.instrumental import instrumental
 from nplearn.additive.marginal_integration import marginal_integration
@@ -16,6 +17,7 @@ from nplearn.core.cautions import (
     IdentificationWarning,
     NplearnWarning,
     ResamplingWarning,
+    SeparationWarning,
     SupportWarning,
     WeakInstrumentWarning,
 )
@@ -68,6 +70,7 @@ __all__ = [
     "Projection",
     "ResamplingWarning",
     "SelectionFit",
+    "SeparationWarning",
     "Strength",
     "Summary",
     "SupportWarning",
@@ -89,6 +92,7 @@ __all__ = [
     "control_function",
     "cross_validation",
     "explore",
+    "gam",
     "garch_in_mean",
     "instrumental",
     "integration_projection",

@@ -161,6 +161,8 @@ class AveragedCorrection(Correction):
 
     averages: list[Average]
 
+    weights_are_on_sums = False
+
     @classmethod
     def after(cls, start: SmoothStart, averages: list[Average]) -> "AveragedCorrection":
         return cls(start.solution, averages)

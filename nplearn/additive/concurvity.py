@@ -1,5 +1,7 @@
 """Concurvity: how nearly one term of an additive model can be written with the others."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.polynomial import legendre
@@ -25,7 +27,7 @@ def rank_basis(x: Array, degree: int) -> Array:
 def _thinned(sample: Sample) -> Sample:
     if len(sample) <= MAX_ROWS:
         return sample
-    return sample.take(
+    return replace(sample, effects=None).take(
         np.sort(np.random.default_rng(0).choice(len(sample), MAX_ROWS, replace=False))
     )
 
@@ -36,7 +38,7 @@ def measure(terms: Terms) -> pd.Series:
     degree = 4 if len(sample) > 40 * len(sample.columns) else 2
     bases = [
         np.column_stack([sample.X[:, term], *(rank_basis(sample.X[:, j], degree) for j in term)])
-        for term in terms.layout
+        for term in ([j for j in own if j in terms.smooth_columns] for own in terms.layout)
     ]
     bases += [sample.columns[j].expand(sample.X[:, j])[1] for j in terms.linear]
     bases = [Span.of(np.ones(len(sample)), basis).Q for basis in bases]
@@ -73,8 +75,29 @@ def _is_function(x: Array, z: Array) -> bool:
     return moving.sum() >= max(4, len(u) / 10) and np.quantile(missed, 0.7) < 1e-3
 
 
+def refuse_absorbed(terms: Terms) -> None:
+    """Raise if the fixed effects leave nothing of a column, or of some combination of them."""
+    sample = terms.sample
+    if not sample.effects:
+        return
+    # A category with curves may be absorbed, as its curves then differ only in shape.
+    shapes_only = {own[-1] for a, own in enumerate(terms.layout) if terms.lacks_levels(a)}
+    part = sample.without(sorted(shapes_only))
+    labels, Z = linear_terms(part.columns, part.X)
+    Z = sample.within((Z - Z.mean(axis=0)) / Z.std(axis=0))
+    lost = [label for label, left in zip(labels, Z.std(axis=0), strict=True) if left < 1e-6]
+    if lost or (involved := collinear(labels, Z.T @ Z)):
+        raise ValueError(
+            f"the fixed effects of {sample.effects.names} absorb "
+            + (f"{lost}: nothing" if lost else f"a combination of {involved}: nothing")
+            + " of it varies within their levels, so its effect cannot be estimated. Drop "
+            + ("it" if lost else "one of those columns")
+        )
+
+
 def refuse_exact(terms: Terms) -> None:
     """Raise if the terms cannot be told apart at all."""
+    refuse_absorbed(terms)
     whole, sample = terms.sample, _thinned(terms.sample)
     names = sample.names
     few = sample.X[:200]
@@ -99,7 +122,7 @@ def refuse_exact(terms: Terms) -> None:
 
 def checked_concurvity(terms: Terms) -> pd.Series:
     """The measure, after refusing exact concurvity and warning if it is near."""
-    if len(terms.sample.columns) > 1:
+    if len(terms.sample.columns) > 1 or terms.sample.effects:
         refuse_exact(terms)
     worst = measure(terms)
     if (worst.iloc[: len(terms.smooth)] > NEAR).any():

@@ -4,7 +4,7 @@ We solve the same equations with less biased smoothers. That estimate is a weigh
 its influence is those weights times the errors, and the band is centred on it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,8 @@ class Correction:
     """The bias-corrected form of a backfitting solution, built when a band first needs it."""
 
     backfitted: Solution
+
+    weights_are_on_sums = True
 
     @cached_property
     def equations(self) -> Equations:
@@ -65,15 +67,26 @@ class Correction:
 
     def on_the_rows(self, weights: Array) -> Array:
         """Weights on the sums in the bins, as weights on each row's weighted response."""
-        return weights @ self.equations.crossed.D.T
+        return self.equations.crossed.on_the_rows(weights)
 
     @cached_property
     def _errors_of_the_sums(self) -> Influence:
-        return self.noise.influence_in(self.equations.crossed)
+        return self.equations.crossed.errors_of_the_sums(self.noise)
 
     def spread(self, weights: Array, edf: float | None = None) -> Spread:
         """The spread of the estimates with these weights on the sums."""
         return (weights @ self._errors_of_the_sums).spread(weights @ self.data.sums, edf)
+
+    def plus_the_mean(self, weights: Array, edf: float | None = None) -> Spread:
+        """The spread of the mean of y plus the estimates that have these weights."""
+        crossed, sample = self.equations.crossed, self.noise.sample
+        if self.weights_are_on_sums and crossed.bins and not sample.effects:
+            # Any one term's sums add up to the total of y, so we need not visit the rows.
+            in_first_term = np.arange(crossed.size) < crossed.blocks[0].stop
+            spread = self.spread(weights + in_first_term / len(sample), edf)
+        else:
+            spread = self.spread_by_row(self.on_the_rows(weights) + 1 / len(sample), edf)
+        return replace(spread, centre=spread.centre + sample.mean(sample.y))
 
     def spread_by_row(self, weights: Array, edf: float | None = None) -> Spread:
         """The spread of the estimates with these weights on the rows' centred responses."""

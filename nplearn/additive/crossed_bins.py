@@ -2,21 +2,27 @@
 
 D stands for the matrix with a column for each bin of each smooth term, marking its
 observations, followed by the linear terms. The tables are blocks of D' diag(w) D.
+
+With fixed effects, everything is fitted to the within transformation M y. The tables are then
+blocks of D' diag(w) M D, and the effects themselves never become unknowns.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nplearn.additive.terms import Terms
-from nplearn.core.arrays import Array, chunks
+from nplearn.core.arrays import Array, chunks, dense
+from nplearn.core.influence import Influence
+from nplearn.core.noise import Noise
 from nplearn.smoothing.fast.bins import Bins
 
 MOST_DENSE_BINS = 3_000  # past this, one matrix of all the tables is mostly empty
+MOST_ABSORBED_BINS = 10_000  # fixed effects fill every table, and these then take 800 MB
 
 
 def two_way_table(first: Bins, second: Bins, w: Array | None) -> Any:
@@ -72,18 +78,43 @@ class CrossedBins:
 
     @cached_property
     def centred(self) -> tuple[Array, Array]:
-        """The response less its mean, and its sums."""
+        """The response less its mean or its fixed effects, and its sums."""
         sample = self.terms.sample
-        y = sample.y - sample.mean(sample.y)
+        y = sample.within(sample.y)
         return y, self.sums(y)
 
     def less(self, y: Array, values: Array) -> Array:
-        """y less D times values at the nodes."""
+        """y less D times values at the nodes, and less the fixed effects of what that leaves."""
         rest = y - self.Q @ values[self.blocks[-1]] if self.Q.size else y.copy()
         for rows in chunks(len(y)):
             for bins, block in zip(self.bins, self.blocks, strict=False):
                 rest[rows] -= values[block].take(bins.index[rows])
-        return rest
+        return self.terms.sample.within(rest) if self.terms.sample.effects else rest
+
+    def on_the_rows(self, weights: Array) -> Array:
+        """Weights on the sums, as weights on each row's weighted response."""
+        by_row, effects = self.D @ weights.T, self.terms.sample.effects
+        return (effects.within(by_row) if effects else by_row).T
+
+    @cached_property
+    def _by_level(self) -> sparse.csr_array:
+        """F' diag(w) D, the tables of the fixed effects' levels by the bins."""
+        effects = self.terms.sample.effects
+        assert effects
+        return (effects.F.T @ (sparse.diags_array(effects.weights) @ self.D)).tocsr()
+
+    def errors_of_the_sums(self, noise: Noise) -> Influence:
+        """The influence of D' diag(w) M ε."""
+        if not (effects := self.terms.sample.effects):
+            return noise.influence_in(self)
+        # M D is dense. So we start from the sums in the bins and in the levels, which are sparse.
+        both = noise.influence(sparse.hstack([self.D, effects.F], format="csr"))
+        return both.through(self._with_the_levels, self.size)
+
+    def _with_the_levels(self, weights: Array) -> Array:
+        effects = self.terms.sample.effects
+        assert effects
+        return np.hstack([weights, -effects.solve(self._by_level @ weights.T).T])
 
     def _pairs(self, w: Array | None) -> dict[tuple[int, int], Any]:
         """The blocks of D' diag(w) D above the diagonal."""
@@ -106,6 +137,17 @@ class CrossedBins:
         N: list[dict[int, Any]] = [{} for _ in self.blocks]
         for (a, b), table in self._pairs(sample.weights if sample.is_weighted else None).items():
             N[a][b], N[b][a] = table, table.T
+        if sample.effects:
+            if self.size > MOST_ABSORBED_BINS:
+                raise ValueError(
+                    f"with fixed effects the limit is {MOST_ABSORBED_BINS:,} bins, and these "
+                    f"terms need {self.size:,}. Use larger bandwidths, or 'auto'"
+                )
+            # The effects take a part of each table. They also tie a block to itself, since its
+            # partial residuals keep the part of it that they would absorb.
+            taken = sample.effects.cross_products(self._by_level)
+            for (a, rows), (b, columns) in product(enumerate(self.blocks), repeat=2):
+                N[a][b] = dense(N[a].get(b, 0)) - taken[rows, columns]
         return N
 
     def others(self, a: int, values: Array) -> Array:

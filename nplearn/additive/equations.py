@@ -40,6 +40,18 @@ class Operator:
         values = self.lift @ guess(self.points)
         return values - np.average(values, weights=self.smoother.bins.mass)
 
+    def without_levels(self) -> "Operator":
+        """For curves by level, the operator that recentres each over the whole sample's x.
+
+        All are averaged over the same x, so that equal curves stay equal.
+        """
+        bins, U = self.smoother.bins, self.U.copy()
+        x, level = bins.nodes.T
+        for own in (np.flatnonzero(level == code) for code in np.unique(level)):
+            nearest = own[np.abs(x[:, None] - x[own]).argmin(axis=1)]
+            U[own] -= bins.mass @ self.U[nearest] / bins.mass.sum()
+        return replace(self, U=U)
+
 
 MakeOperator = Callable[[Smoother, Array], Operator]  # from a smoother and its support
 
@@ -65,7 +77,9 @@ class Equations:
 
     @cached_property
     def operators(self) -> list[Operator]:
-        return list(map(self.make_operator, self.smoothers, self.supports))
+        operators = map(self.make_operator, self.smoothers, self.supports)
+        lacks_levels = self.crossed.terms.lacks_levels
+        return [op.without_levels() if lacks_levels(a) else op for a, op in enumerate(operators)]
 
     @property
     def is_binned(self) -> bool:
@@ -83,7 +97,7 @@ class Equations:
             return corrected
         bins = []
         for smoother, term in zip(corrected.smoothers, self.crossed.terms.smooth, strict=True):
-            widths = smoother.window.gaussian_h / (8 if len(term.positions) == 1 else 2)
+            widths = smoother.window.gaussian_h / (8 if len(smoother.units) == 1 else 2)
             bins.append(bin_sample(term.sample, smoother.window.bandwidth.scales, widths))
         return corrected.on_bins(bins)
 

@@ -1,69 +1,47 @@
 """The fit that every additive estimator returns."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
 
+from nplearn.additive.components import Components
 from nplearn.additive.concurvity import measure as measure_concurvity
 from nplearn.additive.correction import Correction, Measure
+from nplearn.additive.families import IDENTITY, FamilyName
+from nplearn.additive.links import Response
+from nplearn.additive.marginal_effects import AverageChange
+from nplearn.additive.new_rows import NewRows
 from nplearn.additive.normalisation import read_measures
-from nplearn.additive.report import draw_components, summarise
+from nplearn.additive.panels import draw_terms
+from nplearn.additive.prediction import Interval, Kind, interval_at
+from nplearn.additive.report import summarise
+from nplearn.additive.smooth_equations import solve_smoothly
 from nplearn.additive.solution import Solution
+from nplearn.additive.term_tests import term_tests
 from nplearn.additive.terms import Terms
 from nplearn.core.arrays import Array, Data
-from nplearn.core.columns import ByLabel, position_of
-from nplearn.core.curve import Curve, stacked
-from nplearn.core.estimate import Estimate
-from nplearn.core.inputs import encode_points
+from nplearn.core.changes import changes_of
+from nplearn.core.columns import ByLabel
+from nplearn.core.curve import stacked
+from nplearn.core.estimate import Estimate, HypothesisTest, estimates_table
+from nplearn.core.formula import Formula
+from nplearn.core.options import Degree
 from nplearn.core.public import Public
 from nplearn.core.sample import Sample
 from nplearn.core.spread import Spread
 from nplearn.core.summary import Summary
-from nplearn.smoothing.bandwidth import Bandwidth, join
-
-
-class Components(Public, Mapping[Any, Curve]):
-    """Curves by column name, by a column's position in X, or by a pair of names."""
-
-    _internal = "position"
-
-    def __init__(self, terms: Terms, curves: list[Curve]) -> None:
-        self._terms, self._curves = terms, curves
-
-    def position(self, key: Any) -> int:
-        """Which smooth term a key refers to."""
-        names = self._terms.sample.names
-        try:
-            wanted = {position_of(k, names) for k in (key if isinstance(key, tuple) else [key])}
-            return [wanted <= set(own) for own in self._terms.layout].index(True)
-        except ValueError:
-            raise KeyError(
-                f"{key!r} is not a smooth component; those are {list(self)}. "
-                "Linear terms are in fit.coefficients"
-            ) from None
-
-    def __getitem__(self, key: Any) -> Curve:
-        return self._curves[self.position(key)]
-
-    def __iter__(self) -> Iterator[Any]:
-        return (c.names[0] if len(c.names) == 1 else tuple(c.names) for c in self._curves)
-
-    def __len__(self) -> int:
-        return len(self._curves)
-
-    def __repr__(self) -> str:
-        return f"Components({list(self)})"
+from nplearn.smoothing.bandwidth import Bandwidth
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AdditiveFit(Public):
     """An additive model: an intercept, smooth components and linear terms.
 
-    Their sum is ``predict``. Components have mean zero over the sample, unless
-    :meth:`normalise` has asked for something else.
+    Their sum is ``predict`` or, with a link function, the index behind it. Components have mean
+    zero over the sample, unless :meth:`normalise` has asked for something else.
 
     Examples
     --------
@@ -79,11 +57,14 @@ class AdditiveFit(Public):
     solution: Solution
     known_concurvity: pd.Series | None = None
     anchors: Mapping[int, Measure] = field(default_factory=dict)  # by the position of the term
-    own_correction: Callable[[], Correction] | None = (
-        None  # of an estimator that is not backfitting
-    )
+    # An estimator that is not backfitting brings its own bias correction.
+    own_correction: Callable[[], Correction] | None = None
+    linked: Response | None = None  # with a link, the solution is that of a working response
+    formula: Formula | None = None
 
-    _internal = "solution correction own_correction known_concurvity anchors sample"
+    _internal = (
+        "solution correction own_correction known_concurvity anchors sample linked response formula"
+    )
 
     def __repr__(self) -> str:
         return (
@@ -91,8 +72,17 @@ class AdditiveFit(Public):
         )
 
     @property
+    def response(self) -> Response:
+        return self.linked or Response(self.solution.terms.sample, IDENTITY)
+
+    @property
     def sample(self) -> Sample:
-        return self.solution.terms.sample
+        return self.response.sample
+
+    @property
+    def family(self) -> FamilyName:
+        """The family of the response, which sets the link."""
+        return self.response.family.name
 
     @cached_property
     def correction(self) -> Correction:
@@ -101,8 +91,7 @@ class AdditiveFit(Public):
     @property
     def bandwidth(self) -> Bandwidth:
         """The bandwidths of the smooth columns. Passing them back reproduces the fit."""
-        joined = join([smoother.bandwidth for smoother in self.solution.smoothers])
-        return joined.select([self.sample.names[j] for j in self.solution.terms.smooth_columns])
+        return self.solution.bandwidth
 
     @property
     def history(self) -> pd.DataFrame | None:
@@ -129,7 +118,11 @@ class AdditiveFit(Public):
     @cached_property
     def _shifts(self) -> list[float]:
         """The mean of each centred component under the measure that is to make it zero."""
-        shifts = [0.0] * len(self.solution.components)
+        # A working response has weights of its own, under which the solution is centred.
+        shifts = [
+            float(self.sample.mean(own.at_the_rows())) if self.linked else 0.0
+            for own in self.solution.components
+        ]
         for a, (points, masses) in self.anchors.items():
             shifts[a] = float(masses @ self.solution.components[a].centred.evaluate(points))
         return shifts
@@ -137,8 +130,9 @@ class AdditiveFit(Public):
     @cached_property
     def intercept(self) -> Estimate:
         """The constant c."""
-        linear = self.solution.terms.design(self.sample.X)[1] @ self.solution.coefficients
-        value = self.sample.mean(self.sample.y - linear) + sum(self._shifts)
+        solution, sample = self.solution, self.solution.terms.sample
+        linear = solution.terms.design(sample.X)[1] @ solution.coefficients
+        value = sample.mean(sample.y - linear) + sum(self._shifts)
         return Estimate(float(value), "intercept", self._intercept_spread)
 
     @cached_property
@@ -181,67 +175,113 @@ class AdditiveFit(Public):
             for k, name in enumerate(names)
         )
 
-    def _weights(self, a: int, points: Array, measure: Measure | None = None) -> Array:
-        """The weights of component a less its mean under a measure, by default the sample."""
+    @cached_property
+    def fixed_effects(self) -> dict[str, pd.Series]:
+        """For each absorbed column, the effect of each level. The intercept holds their mean."""
+        effects = self.solution.terms.sample.effects
+        return ByLabel(effects.by_factor(self.solution.unexplained) if effects else {})
+
+    @cached_property
+    def tests(self) -> dict[str, HypothesisTest]:
+        """For each term, a test that it has no effect; for a category, one of all its levels."""
+        terms, curves = self.solution.terms, self.components.values()
+        return ByLabel(term_tests(terms, curves, self.coefficients, self.correction))
+
+    def _measure(self, a: int) -> Measure:
+        """That under which component a has mean zero."""
         own = self.solution.components[a]
-        measure = measure or own.smoother.bins.measure(own.term.sample)
-        return self.correction.component(a, points, measure)
+        if self.linked and a not in self.anchors:
+            bins = own.smoother.bins
+            return bins.nodes, bins.sums(self.sample.weights) / len(self.sample)
+        return self.anchors.get(a, own.measure)
 
     def _spread(self, a: int, points: Array) -> Spread:
-        weights = self._weights(a, points, self.anchors.get(a))
+        weights = self.correction.component(a, points, self._measure(a))
         return self.correction.spread(weights, self.edf.iloc[a] + 1)
 
     def _coefficient_spread(self, k: int) -> Spread:
         return self.correction.spread(self.correction.coefficients()[k : k + 1])
 
-    def _plus_the_mean(self, weights: Array, edf: float | None = None) -> Spread:
-        """The spread of the mean of y plus the estimates that have these weights."""
-        by_row = self.correction.on_the_rows(weights) + 1 / len(self.sample)
-        spread = self.correction.spread_by_row(by_row, edf)
-        return replace(spread, centre=spread.centre + self.sample.mean(self.sample.y))
-
     def _partial_mean_spread(self, a: int, points: Array) -> Spread:
-        weights = self._weights(a, points) + self.correction.others_in_the_partial_mean(a)
-        return self._plus_the_mean(weights, self.edf.iloc[a] + 1)
+        weights = self.correction.component(a, points, self.solution.components[a].measure)
+        weights += self.correction.others_in_the_partial_mean(a)
+        return self.correction.plus_the_mean(weights, self.edf.iloc[a] + 1)
 
     def _intercept_spread(self) -> Spread:
-        means = self.sample.mean(self.solution.terms.design(self.sample.X)[1])
-        weights = -means[None] @ self.correction.coefficients()
-        for a, measure in self.anchors.items():
-            point = measure[0][:1]  # it cancels, leaving the difference of the two means
-            weights += self._weights(a, point) - self._weights(a, point, measure)
-        return self._plus_the_mean(weights)
+        terms, correction = self.solution.terms, self.correction
+        weights = (
+            -terms.sample.mean(terms.design(terms.sample.X)[1])[None] @ correction.coefficients()
+        )
+        for a, own in enumerate(self.solution.components):
+            if self.linked or a in self.anchors:
+                point = own.measure[0][:1]  # it cancels, leaving the difference of the two means
+                weights += correction.component(a, point, own.measure)
+                weights -= correction.component(a, point, self._measure(a))
+        return correction.plus_the_mean(weights)
+
+    def _read(self, X: Data, offset: Data = None) -> NewRows:
+        return NewRows(X, offset, self.sample, self.formula)
 
     def terms(self, X: Data = None) -> pd.DataFrame:
         """What each component and linear term adds at each row; by default the sample's."""
         terms, sample = self.solution.terms, self.sample
-        points = sample.X if X is None else encode_points(X, sample.columns)
+        points = sample.X if X is None else self._read(X).points
         values = {}
         for term, curve in zip(terms.smooth, self.components.values(), strict=True):
-            own = term.arguments(points)
-            values[term.label] = curve.evaluate(own) if X is None else curve(*own.T)
+            values[term.label] = (curve.evaluate if X is None else curve.checked)(
+                term.arguments(points)
+            )
         names, Z = terms.design(points)
         values |= dict(zip(names, (Z * self.solution.coefficients).T, strict=True))
         index = sample.index if X is None else X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(values, index)
 
-    def predict(self, X: Data) -> Array:
-        """The fit at each row of ``X``. Columns are matched by name, and extras ignored."""
-        return self.intercept + self.terms(X).to_numpy().sum(axis=1)
+    def predict(self, X: Data, *, offset: Data = None) -> Array:
+        """The mean response at each row of ``X``. Columns are matched by name, and extras ignored.
+
+        ``X`` must also hold any absorbed columns. A fit with an offset needs the new ``offset``,
+        unless its formula gives one; ``offset=0`` gives rates.
+        """
+        new = self._read(X, offset)
+        index = self.intercept + self.terms(X).to_numpy().sum(axis=1)
+        return self.response.family.mean(index + new.offset + new.effects(self.fixed_effects))
+
+    def predict_interval(
+        self, X: Data, level: float = 0.95, kind: Kind = "mean", *, offset: Data = None
+    ) -> Interval:
+        """``(lower, upper)`` for the ``"mean"`` response at each row, or a new ``"observation"``.
+
+        Limits are NaN beyond the data. For an observation, the errors may be skewed and their
+        spread may change with the covariates; a count may be overdispersed.
+        """
+        new = self._read(X, offset)
+        return interval_at(self.solution, self.correction, self.response, new, level, kind)
+
+    def marginal_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """A table of each column's average slope, and of each level's average contrast.
+
+        They are on the scale of the response, so a logit's are changes in probability. The
+        averages run over the sample, and a contrast is with the category's first level.
+        """
+        changes = changes_of(self.sample.columns, self.solution.terms.smooth_columns)
+        changes = self.formula.changes(changes, self.sample) if self.formula else changes
+        average = partial(AverageChange, self.solution, self.correction, self.response)
+        estimates = {label: average(change).estimate(label) for label, change in changes.items()}
+        return estimates_table(estimates, level)
 
     def evaluate(self, X: Array) -> Array:
-        """The fit at a numeric matrix of points, with no checks and no warnings."""
-        return self.sample.mean(self.sample.y) + self.solution.effect(self.sample.names, X)
+        """The index at a numeric matrix of points, with no checks and no warnings."""
+        return self.solution.index(X)
 
     @property
     def residuals(self) -> Array:
         """The response less the fit."""
-        return self.solution.residuals.copy()
+        return self.sample.y - self.fitted if self.linked else self.solution.residuals.copy()
 
     @property
     def fitted(self) -> Array:
-        """The fit at the observations."""
-        return self.sample.y - self.residuals
+        """The fitted mean of each observation."""
+        return self.response.mean(self.solution.fitted)
 
     def observations(self) -> pd.DataFrame:
         """The ``observed``, ``fitted`` and ``residual`` value of each row used, by its index."""
@@ -264,22 +304,36 @@ class AdditiveFit(Public):
         return replace(self, anchors={**self.anchors, **anchors})
 
     def summary(self) -> Summary:
-        """How each column was treated, its bandwidth or coefficient, and diagnostics."""
-        estimates = self.intercept, self.coefficients
-        normalised = [self.solution.terms.labels[a] for a in self.anchors]
-        return summarise(
-            self.method, self.solution, self.correction, *estimates, self.concurvity, normalised
-        )
+        """How each column was treated, its coefficient or bandwidth, its test, and the fit."""
+        return summarise(self)
 
-    def plot(self, axes: Any = None, *, residuals: bool = True, **options: Any) -> Array:
-        """Draw each component with its band, partial residuals and rug, on one y scale.
+    def plot(
+        self, axes: Any = None, *, residuals: bool = True, categories: bool = True, **options: Any
+    ) -> Array:
+        """Draw each component with its band, and each category's coefficients, on one y scale.
 
-        Other keywords go to ``Curve.plot``. Returns an array of axes.
+        Partial ``residuals`` are drawn unless there is a link. With your own ``axes``, categories
+        get any that the components leave. Other keywords go to ``Curve.plot``.
         """
-        return draw_components(
-            self.components.values(), self.residuals if residuals else None, axes, options
+        shown = self.residuals if residuals and not self.linked else None
+        terms = self.solution.terms
+        columns = [terms.sample.columns[j] for j in terms.linear] if categories else []
+        return draw_terms(
+            self.components.values(), columns, self.coefficients, shown, axes, options
         )
+
+    def plot_residuals(self, axes: Any = None) -> Array:
+        """Draw three checks on the residuals: their mean, their spread and their distribution."""
+        from nplearn.core.diagnostics import draw_residuals
+
+        family, fitted = self.response.family, self.fitted
+        return draw_residuals(self.sample, fitted, family.variance(fitted), family.is_binary, axes)
 
     def to_frame(self, level: float | None = 0.95) -> pd.DataFrame:
         """All components of one variable on their grids, stacked in one table."""
         return stacked(self.components, level)
+
+
+def fit_smoothly(terms: Terms, bandwidth: Any = "auto", degree: Degree = "auto") -> AdditiveFit:
+    """The default fit on checked data."""
+    return AdditiveFit("Smooth backfitting", solve_smoothly(terms, bandwidth, degree))

@@ -71,7 +71,7 @@ def left_out(
     ratios, all_scores, emphases = [], [], []
     for block, emphasis in features:
         # Refitting is linear, so F'(I - H) does it for every draw at once.
-        F = (block - sample.mean(block)).T
+        F = sample.within(block).T
         F = F - corrected.on_the_rows(corrected.after_fitting(F * sample.weights))
         scores = noise.scores(F.T)
         size = np.linalg.norm(scores, axis=0)

@@ -25,7 +25,7 @@ class AdditiveInfluence:
         """For each block, the sums of its partial residuals."""
         equations, sample = self.solution.equations, self.solution.terms.sample
         assert equations
-        sums = equations.crossed.D.T @ (sample.weights * (self.response - self.mean()))
+        sums = equations.crossed.D.T @ (sample.weights * sample.within(self.response))
         partial = sums.through(equations.pull_back, sums.size)
         return [partial[block] for block in equations.crossed.blocks]
 
@@ -77,4 +77,7 @@ class AdditiveInfluence:
     def fitted(self) -> Influence:
         linear = self.solution.terms.orthonormal[0] @ self._partial_sums[-1]
         smooth = map(self.component, range(len(self.solution.components)))
-        return sum(smooth, self.mean() + linear)
+        terms = sum(smooth, linear)
+        if effects := self.solution.terms.sample.effects:
+            return self.response - effects.within(self.response - terms)
+        return self.mean() + terms

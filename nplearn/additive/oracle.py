@@ -116,6 +116,8 @@ def one_step(
     """
     if not isinstance(start, AdditiveFit) or set(map(len, start.solution.terms.layout)) != {1}:
         raise ValueError("start must be an additive fit whose components each have one variable")
+    if start.family != "gaussian" or start.sample.effects:
+        raise ValueError("start must be a fit with no link function and no fixed effects")
     known = [component.at_the_rows() for component in start.solution.components]
     return _given_the_others(
         f"One step from {start.method.lower()}",

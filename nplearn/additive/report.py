@@ -1,18 +1,16 @@
-"""The summary and the plot of an additive fit."""
+"""The summary of an additive fit."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nplearn.additive.concurvity import NEAR
-from nplearn.additive.correction import Correction
+from nplearn.additive.links import Response
+from nplearn.additive.marginal_effects import slope_of_line
 from nplearn.additive.solution import DOUBTFUL, Solution
-from nplearn.core.arrays import Array
 from nplearn.core.clocks import clocks
-from nplearn.core.curve import Curve
-from nplearn.core.estimate import Estimate, estimates_table
+from nplearn.core.estimate import HypothesisTest, estimates_table
 from nplearn.core.summary import Summary
 from nplearn.smoothing.local_fit import goodness
 from nplearn.smoothing.scales import ORIGINAL
@@ -20,104 +18,118 @@ from nplearn.smoothing.scales import ORIGINAL
 NAMES = ("local constant", "local linear", "local quadratic")
 
 
-def smooth_table(solution: Solution, concurvity: pd.Series) -> pd.DataFrame:
-    """A row for each smooth column: how it was smoothed, and how much."""
-    rows = {}
-    for a, smoother in enumerate(solution.smoothers):
-        bandwidth = smoother.bandwidth
-        for j, name in enumerate(bandwidth.names):
-            straight = (
-                smoother.degree == 1 and smoother.window.gaussian_h[j] > 10 * smoother.span[j]
-            )
-            kind = "straight line" if straight else NAMES[smoother.degree]
+def _smooth_table(fit: Any) -> pd.DataFrame:
+    """A row for each smooth column: how it was smoothed, how much, and its term's test."""
+    rows, solution = {}, fit.solution
+    for a, own in enumerate(solution.components):
+        bandwidth = own.smoother.bandwidth
+        for j in own.smoother.window.continuous:
+            name = own.term.label if own.term.is_by_level else bandwidth.names[j]
+            kind = "straight line" if own.is_straight(j) else NAMES[own.smoother.degree]
             if bandwidth.scales[j] != ORIGINAL:
                 kind += f", {bandwidth.scales[j]}"
-            if len(bandwidth) == 2:
+            if len(own.smoother.units) == 2:
                 kind += f", with {bandwidth.names[1 - j]}"
             rows[name] = {
                 "treated as": kind,
-                "bandwidth": np.inf if straight else bandwidth[name],
-                "edf": round(solution.components[a].edf, 2),
-                "concurvity": round(concurvity.iloc[a], 3),
+                "bandwidth": np.inf if own.is_straight(j) else bandwidth.values[j],
+                "edf": round(own.edf, 2),
+                "concurvity": round(fit.concurvity.iloc[a], 3),
             }
             if solution.unsupported is not None:
                 rows[name]["off the data"] = round(solution.unsupported.iloc[a], 3)
+            rows[name]["pvalue"] = fit.tests[own.term.label].pvalue
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def summarise(
-    method: str,
-    solution: Solution,
-    correction: Correction,
-    intercept: Estimate,
-    coefficients: dict[str, Estimate],
-    concurvity: pd.Series,
-    normalised: list[str],
-) -> Summary:
-    """The work of ``AdditiveFit.summary``."""
-    sample, smoothers = solution.terms.sample, solution.smoothers
-    edf = 1 + sum(component.edf for component in solution.components) + len(coefficients)
-    dependence = correction.noise.facts if clocks(sample) else {}
-    facts = sample.facts | dependence | {"intercept": intercept.value}
-    facts |= goodness(sample, solution.residuals, edf)
-    if smoothers:
-        facts["kernel"] = smoothers[0].window.kernel.name
+def _joint_tests(fit: Any) -> dict[str, HypothesisTest]:
+    """Those of the categories that have several coefficients, and of equal curves."""
+    terms = fit.solution.terms
+    columns = [terms.sample.columns[j] for j in terms.linear]
+    tests = {column.name: fit.tests[column.name] for column in columns if len(column.levels) > 2}
+    for term, curve in zip(terms.smooth, fit.components.values(), strict=True):
+        if term.is_by_level and np.ptp(curve.domain.shared_range()) > 0:
+            tests[f"{term.label}: equal curves"] = curve.equality_test()
+    return tests
+
+
+def _goodness_with_link(response: Response, solution: Solution) -> dict[str, Any]:
+    sample, family = response.sample, response.family
+    fitted = response.mean(solution.fitted)
+    # The null model has only a constant, beside any offset.
+    base = (
+        response.mean(np.zeros(len(sample))) if family.name == "poisson" else np.ones(len(sample))
+    )
+    null = base * sample.mean(sample.y) / sample.mean(base)
+    deviance, total = (sample.weights @ family.deviance(sample.y, mean) for mean in (fitted, null))
+    facts = {"degrees of freedom": solution.edf, "deviance": float(deviance)}
+    facts["deviance explained"] = float(1 - deviance / total)
+    if family.name == "poisson":
+        pearson = sample.weights @ ((sample.y - fitted) ** 2 / np.maximum(fitted, 1e-300))
+        facts["dispersion"] = float(pearson / max(len(sample) - solution.edf, 1))
+    return facts
+
+
+def _facts(fit: Any, dependence: dict[str, str]) -> dict[str, Any]:
+    sample, solution = fit.sample, fit.solution
+    facts = sample.facts | dependence | {"intercept": fit.intercept.value}
+    if fit.linked:
+        offset = "" if sample.offset is None else ", with an offset"
+        facts["link"] = fit.linked.family.link + offset
+        facts |= _goodness_with_link(fit.linked, solution)
+        facts |= {} if solution.converged else {"local scoring": "NOT converged"}
+    else:
+        facts |= goodness(sample, solution.residuals, solution.edf)
+    if sample.effects and not fit.linked:
+        within = sample.mean_square(sample.within(sample.y))
+        facts["within R²"] = 1 - sample.mean_square(solution.residuals) / (within or np.nan)
+    if solution.smoothers:
+        facts["kernel"] = solution.smoothers[0].window.kernel.name
     if solution.history is not None:
         verdict = "converged" if solution.converged else "NOT converged"
         facts["sweeps"] = f"{len(solution.history)}, {verdict}"
-    notes = [note for smoother in smoothers for note in smoother.bandwidth.notes]
-    if coefficients:
-        errors = "clusters" if sample.groups is not None else "unequal variances"
-        errors += ", serial correlation" if dependence else ""
-        notes.append(f"Intervals are 95%, and allow for {errors} and smoothing bias.")
-    bases = [f"{c.name} = {c.labels[0]}" for c in sample.columns if c.levels and c.levels != (0, 1)]
-    if bases:
+    return facts
+
+
+def _notes(fit: Any, dependence: dict[str, str]) -> list[str]:
+    sample, solution, terms = fit.sample, fit.solution, fit.solution.terms
+    notes = [note for smoother in solution.smoothers for note in smoother.bandwidth.notes]
+    errors = "clusters" if sample.groups is not None else "unequal variances"
+    errors += ", serial correlation" if dependence else ""
+    notes.append(
+        f"Standard errors allow for {errors} and smoothing bias. Intervals are 95%, and a "
+        "term's p-value tests that it has no effect."
+    )
+    if fit.linked:
+        notes.append(f"Estimates are on the {fit.linked.family.link} scale.")
+    linear = [sample.columns[j] for j in terms.linear]
+    if bases := [f"{c.name} = {c.labels[0]}" for c in linear if c.levels and c.levels != (0, 1)]:
         notes.append(f"Base levels: {', '.join(bases)}.")
-    if normalised:
+    if normalised := [terms.labels[a] for a in fit.anchors]:
         notes.append(f"Normalised as you asked, not to mean zero: {', '.join(normalised)}.")
-    if (concurvity.iloc[: len(smoothers)] > NEAR).any():
+    if (fit.concurvity.iloc[: len(terms.smooth)] > NEAR).any():
         notes.append(f"Concurvity above {NEAR}: read those components together, not one by one.")
     if solution.unsupported is not None:
         notes.append(
             "Off the data: the share of the averaging that falls where the pilot has no "
             f"observations. Plots are dotted where it passes {DOUBTFUL:.0%}."
         )
+    return notes
+
+
+def summarise(fit: Any) -> Summary:
+    """The work of ``AdditiveFit.summary``."""
+    dependence = fit.correction.noise.facts if clocks(fit.sample) else {}
+    lines = [
+        slope_of_line(fit.solution, fit.correction, a)
+        for a, own in enumerate(fit.solution.components)
+        if len(own.term.positions) == 1 and own.is_straight()
+    ]
+    joint = {name: (test.statistic, test.pvalue) for name, test in _joint_tests(fit).items()}
     tables = {
-        "smooth terms": smooth_table(solution, concurvity),
-        "linear terms": estimates_table(coefficients),
+        "smooth terms": _smooth_table(fit),
+        "linear terms": estimates_table({line.label: line for line in lines} | fit.coefficients),
+        "joint tests": pd.DataFrame(list(joint.values()), list(joint), ["statistic", "pvalue"]),
     }
-    return Summary(method, facts, tables, tuple(notes))
-
-
-def draw_components(
-    components: Iterable[Curve], residuals: Array | None, axes: Any, options: dict[str, Any]
-) -> Array:
-    """The work of ``AdditiveFit.plot``."""
-    from nplearn.core.drawing import draw_points, panels, thinned
-
-    curves = list(components)
-    if not curves:
-        raise ValueError("this fit has no smooth component to draw")
-    axes = panels(len(curves), axes)
-    lines: list[Any] = []
-    seen = []
-    for curve, ax in zip(curves, axes, strict=True):
-        curve.plot(ax, **options)
-        if len(curve.names) > 1 or curve.observed is None:
-            continue
-        if lines and (legend := ax.get_legend()):
-            legend.remove()
-        lines.append(ax)
-        x = thinned(curve.observed)
-        seen.append(curve.evaluate(x))
-        if residuals is not None:
-            partial = seen[-1] + thinned(residuals)
-            draw_points(ax, x[:, 0], partial)
-            seen.append(np.nanquantile(partial, [0.002, 0.998]))
-    if lines:
-        # A band that flares at a lone point must not flatten everything else.
-        low, high = np.nanmin(np.concatenate(seen)), np.nanmax(np.concatenate(seen))
-        room = (high - low or 1) * (0.12 if residuals is not None else 0.35)
-        for ax in lines:
-            ax.set_ylim(low - room, high + room)
-    return axes
+    notes, working = tuple(_notes(fit, dependence)), ("treated as", "bandwidth", "concurvity")
+    return Summary(fit.method, _facts(fit, dependence), tables, notes, working)

@@ -1,18 +1,25 @@
 """Smooth backfitting, the additive estimator of lecture 8."""
 
 from functools import partial
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from nplearn.additive.concurvity import checked_concurvity
+from nplearn.additive.families import IDENTITY, Family, FamilyName, family_named
 from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.iteration import Solver, Start, solve_by
+from nplearn.additive.links import Response, fit_with_link
+from nplearn.additive.scoring import Solve
+from nplearn.additive.separation import suited_to
 from nplearn.additive.smooth_equations import smooth_and_back
-from nplearn.additive.terms import read_terms
+from nplearn.additive.solution import Solution
+from nplearn.additive.terms import Terms
 from nplearn.additive.tuning import set_up
 from nplearn.core.arrays import Data
 from nplearn.core.cautions import check_count, check_option
 from nplearn.core.options import AutoBandwidths, Degree, KernelName, Keys, Missing, Pairs
+from nplearn.core.sample import read_sample
 from nplearn.smoothing.kernels import kernel_named
 
 
@@ -20,6 +27,8 @@ def smooth_backfitting(
     X: Data,
     y: Data,
     *,
+    family: FamilyName = "gaussian",
+    offset: Data = None,
     degree: Degree = "auto",
     bandwidth: AutoBandwidths = "auto",
     kernel: KernelName = "gaussian",
@@ -27,6 +36,7 @@ def smooth_backfitting(
     grid: int | None = None,
     linear: Keys = (),
     pairs: Pairs = (),
+    absorb: Data = None,
     boundary: bool = True,
     method: Solver = "auto",
     start: Start | AdditiveFit = None,
@@ -48,6 +58,12 @@ def smooth_backfitting(
         linear terms.
     y : array_like
         The response.
+    family : {"gaussian", "binomial", "probit", "poisson"}
+        What is additive: the mean of y, its logit, its probit or its logarithm. A binary family
+        also takes shares, and ``"poisson"`` any y that is not negative. Bands do not rely on the
+        family's variance.
+    offset : array_like, optional
+        A known part of the index, such as the logarithm of a count's exposure.
     degree : {"auto", 0, 1, 2}
         Of the local polynomials; 0 is the estimator of Linton's lecture. ``"auto"``
         gives each term a local quadratic, or a straight line if that does as well. It
@@ -65,7 +81,11 @@ def smooth_backfitting(
     linear : names or positions
         Continuous columns that enter as straight lines.
     pairs : list of pairs of names or positions
-        Columns that share one component of two variables.
+        Columns that share one component of two variables. If one is a category, the other gets
+        a curve for each level, with one bandwidth for all.
+    absorb : array_like or DataFrame, optional
+        One or two columns of labels, each level of which gets a fixed effect. In a panel you
+        will usually want to pass the units as ``groups`` too.
     boundary : bool
         Whether to scale each observation's kernel to integrate to one over the support.
     method : {"auto", "direct", "gauss-seidel", "jacobi"}
@@ -100,12 +120,28 @@ def smooth_backfitting(
     check_option("boundary", boundary, (True, False))
     if grid is not None:
         check_count("grid", grid, 3)
-    terms = read_terms(X, y, linear, pairs, weights=weights, groups=groups, missing=missing)
-    concurvity = checked_concurvity(terms)
+    link = family_named(family)
+    if link is not IDENTITY and (start is not None or sweeps is not None):
+        raise ValueError("start and sweeps apply only to family='gaussian'")
+    sampling = {"weights": weights, "groups": groups, "absorb": absorb, "offset": offset}
+    sample = suited_to(link, read_sample({"X": X}, y, missing=missing, **sampling))
     # Each term gets an operator S_a, which smooths onto a grid and back to the data. The
     # components solve s_a = S_a (y - Σ_{b≠a} s_b). Lecture 8's sweep is Equations.iterate.
-    operator = partial(smooth_and_back, grid=grid, boundary=boundary)
-    equations = set_up(terms, operator, degree, bandwidth, kernel_named(kernel), support)
-    solution = solve_by(method, equations, start, sweeps)
-    # Bands are made when one is first needed, by Correction in correction.py.
-    return AdditiveFit("Smooth backfitting", solution, concurvity)
+    operator, K = partial(smooth_and_back, grid=grid, boundary=boundary), kernel_named(kernel)
+
+    def solve(terms: Terms, bandwidth: Any, variance: float | None = None) -> Solution:
+        equations = set_up(terms, operator, degree, bandwidth, K, support, variance)
+        return solve_by(method, equations, start, sweeps)
+
+    return fit_terms(Terms.of(sample, linear, pairs), link, bandwidth, solve)
+
+
+def fit_terms(terms: Terms, family: Family, bandwidth: Any, solve: Solve) -> AdditiveFit:
+    """Check the terms and fit them. Bands are made when one is needed, in correction.py."""
+    terms.check_size()
+    name, concurvity = "Smooth backfitting", checked_concurvity(terms)
+    if family is IDENTITY:
+        return AdditiveFit(name, solve(terms, bandwidth), concurvity)
+    # Lecture 18: the same equations, solved again and again for a working response.
+    solution = fit_with_link(family, terms, bandwidth, solve)
+    return AdditiveFit(name, solution, concurvity, linked=Response(terms.sample, family))

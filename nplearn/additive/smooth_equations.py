@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from nplearn.additive.equations import Equations, Operator, identity
-from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.solution import solve
+from nplearn.additive.solution import Solution, solve
 from nplearn.additive.terms import Terms
 from nplearn.additive.tuning import set_up
 from nplearn.core.arrays import Array, all_combinations, trapezoid_weights
@@ -36,7 +35,7 @@ def smooth_and_back(
     if area.min() < 1e-6 * area.max():
         raise ValueError(f"the grid is too coarse for {window.bandwidth}: raise grid")
     # The boundary kernel integrates to one at every observation.
-    whole = np.prod(window.h / window.kernel.peak)
+    whole = np.prod(window.h[window.continuous] / window.kernel.peak)
     smoother = replace(smoother, boost=1 / (area if boundary else np.full_like(area, whole)))
 
     # V fits a local polynomial at each grid point, and U averages those back at the data.
@@ -63,11 +62,15 @@ def quadrature(smoother: Smoother, support: Array, grid: int | None) -> tuple[Ar
     """Trapezoid points and weights over a term's support, on its scales."""
     window = smoother.window
     low, high = window.place(support.T)
+    low, high = low[window.continuous], high[window.continuous]
     single, automatic = len(low) == 1, smoother.plan.safeguards
     per_bandwidth = 0.9 if not single else 1.5 if automatic else 1
     needed = (
         np.ceil(
-            per_bandwidth * (2 if window.kernel.power else 1) * (high - low) / window.gaussian_h
+            per_bandwidth
+            * (2 if window.kernel.power else 1)
+            * (high - low)
+            / window.gaussian_h[window.continuous]
         )
         + 1
     )
@@ -83,7 +86,11 @@ def quadrature(smoother: Smoother, support: Array, grid: int | None) -> tuple[Ar
             "bandwidth or 'auto', or a smaller grid"
         )
     axes = [np.linspace(a, b, int(size)) for a, b, size in zip(low, high, sizes, strict=True)]
-    return all_combinations(axes), all_combinations(map(trapezoid_weights, axes)).prod(axis=1)
+    weights = list(map(trapezoid_weights, axes))
+    if window.is_by_level:
+        axes.append(np.arange(len(window.columns[1].levels)))
+        weights.append(np.ones(len(axes[1])))
+    return all_combinations(axes), all_combinations(weights).prod(axis=1)
 
 
 def smooth_equations(
@@ -93,9 +100,8 @@ def smooth_equations(
     return set_up(terms, smooth_and_back, degree, bandwidth, GAUSSIAN, variance=variance)
 
 
-def fit_smoothly(
+def solve_smoothly(
     terms: Terms, bandwidth: Any = "auto", degree: Degree = "auto", variance: float | None = None
-) -> AdditiveFit:
-    """The default fit on checked data."""
-    solution = solve(smooth_equations(terms, bandwidth, degree, variance))
-    return AdditiveFit("Smooth backfitting", solution)
+) -> Solution:
+    """The solution of those equations."""
+    return solve(smooth_equations(terms, bandwidth, degree, variance))

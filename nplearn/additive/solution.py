@@ -1,7 +1,7 @@
 """The numbers behind an additive fit: its components, its coefficients and its residuals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -15,6 +15,7 @@ from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
 from nplearn.core.noise import Noise
 from nplearn.core.serial import serial_errors
+from nplearn.smoothing.bandwidth import Bandwidth, join
 from nplearn.smoothing.residuals import estimate_noise
 from nplearn.smoothing.smoother import Smoother
 
@@ -42,6 +43,16 @@ class Component:
     def edf(self) -> float:
         """The trace of the smoother, less one for the constant."""
         return float(self.own_weight @ self.smoother.bins.mass - 1)
+
+    @cached_property
+    def measure(self) -> tuple[Array, Array]:
+        """Points and masses that stand for the sample."""
+        return self.smoother.bins.measure(self.term.sample)
+
+    def is_straight(self, j: int = 0) -> bool:
+        """Whether it is in effect a straight line in its column j."""
+        smoother = self.smoother
+        return smoother.degree == 1 and smoother.window.gaussian_h[j] > 10 * smoother.span[j]
 
     def at_the_rows(self) -> Array:
         return self.function(self.term.sample.X) - self.mean
@@ -91,6 +102,17 @@ class Solution:
     def smoothers(self) -> list[Smoother]:
         return [component.smoother for component in self.components]
 
+    @property
+    def bandwidth(self) -> Bandwidth:
+        joined = join([smoother.bandwidth for smoother in self.smoothers])
+        return joined.select([self.terms.sample.names[j] for j in self.terms.smooth_columns])
+
+    @property
+    def edf(self) -> float:
+        """The degrees of freedom of the whole fit."""
+        smooth = sum(component.edf for component in self.components)
+        return 1 + smooth + len(self.coefficients) + self.terms.sample.absorbed
+
     @cached_property
     def unsupported(self) -> pd.Series | None:
         """For partial means, the share of each that is off the data, on average over its range."""
@@ -109,11 +131,26 @@ class Solution:
                 total += component.centred.evaluate(X[:, [names.index(name) for name in own]])
         return total
 
+    def index(self, X: Array) -> Array:
+        """The fit at rows X, with average fixed effects."""
+        sample = self.terms.sample
+        return sample.mean(sample.y) + self.effect(sample.names, X)
+
     @cached_property
-    def residuals(self) -> Array:
+    def unexplained(self) -> Array:
+        """y less the constant and the terms: the residuals plus any fixed effects."""
         sample = self.terms.sample
         rest = sample.y - self.terms.design(sample.X)[1] @ self.coefficients
         return rest - sample.mean(rest) - sum(c.at_the_rows() for c in self.components)
+
+    @cached_property
+    def residuals(self) -> Array:
+        effects = self.terms.sample.effects
+        return effects.within(self.unexplained) if effects else self.unexplained
+
+    @property
+    def fitted(self) -> Array:
+        return self.terms.sample.y - self.residuals
 
     def _with_own_term(self, j: int | None) -> Array:
         """The residuals, with any term that column j has to itself put back."""
@@ -151,6 +188,8 @@ def solution_of(equations: Equations, data: Unbinned, solved: Sweeps) -> Solutio
     for a, term in enumerate(terms.smooth):
         smoother, part = equations.operators[a].smoother, term.sample
         domain = smoother.domain(*equations.supports[a].T)
+        if term.is_by_level:
+            domain = replace(domain, ranges=Domain.by_level(part.X).ranges)
         function = smoother.function(solved.partial_sums[blocks[a]], domain)
         if len(part) <= MOST_ROWS_TO_AVERAGE // len(part.columns) ** 4:
             mean = part.mean(function(part.X))

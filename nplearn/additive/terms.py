@@ -1,7 +1,8 @@
 """What an additive model holds: which columns are smooth, alone or in pairs, and which linear.
 
-The equations have one block for each smooth term, and one for all that least squares fits. A
-link function does not change them: ``scoring.py`` fits the same terms to a working response.
+A pair with a category is a curve for each of its levels. The equations have one block for each
+smooth term, and one for the linear terms. Any fixed effects come with the sample. A link function
+changes none of this: ``scoring.py`` fits the same terms to a working response.
 """
 
 from collections.abc import Sequence
@@ -10,15 +11,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nplearn.core.arrays import Array, Data
 from nplearn.core.columns import linear_terms
 from nplearn.core.least_squares import collinear
 from nplearn.core.sample import Sample, read_sample
-from nplearn.smoothing.bandwidth import Bandwidth, read_bandwidth
+from nplearn.smoothing.bandwidth import Bandwidth, join, read_bandwidth
+from nplearn.smoothing.scales import ORIGINAL
 from nplearn.smoothing.support import read_support
 
 MAX_SMOOTH_TERMS = 50  # there is a two-way table for every pair of them
+MAX_GROUPS = 20  # each has a curve of its own, and its own share of the bins
+FEWEST_VALUES = 4  # of the column in each group, as a quadratic through three would fit exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +35,40 @@ class SmoothTerm:
 
     @property
     def label(self) -> str:
-        return ", ".join(self.sample.names)
+        return (" by " if self.is_by_level else ", ").join(self.sample.names)
+
+    @property
+    def is_by_level(self) -> bool:
+        return bool(self.sample.columns[-1].levels)
+
+    def own_bandwidth(self, bandwidth: Bandwidth) -> Bandwidth:
+        """Those of its columns. A category's is zero, which keeps its levels apart."""
+        if not self.is_by_level:
+            return bandwidth.select(self.sample.names)
+        own = bandwidth.select(self.sample.names[:1])
+        category = Bandwidth(np.zeros(1), (self.sample.names[1],), (ORIGINAL,), own.degrees)
+        return join([own, category])
 
     def arguments(self, X: Array) -> Array:
         """Its own columns of a matrix that has them all."""
         return X[:, list(self.positions)]
+
+
+def _check_levels(pair: Sample) -> None:
+    """Refuse a category whose levels cannot each have a curve."""
+    (x, level), (name, category) = pair.X.T, pair.names
+    if (count := len(pair.columns[1].levels)) > MAX_GROUPS:
+        raise ValueError(
+            f"{category!r} has {count} levels, and the limit for a curve at each is {MAX_GROUPS}. "
+            "Merge some levels, or enter it as a category that only shifts the curve"
+        )
+    for code, label in enumerate(pair.columns[1].labels):
+        own = x[level == code]
+        if len(own) < 10 or len(pd.unique(own)) < FEWEST_VALUES:
+            raise ValueError(
+                f"{category} = {label} has {len(own)} rows, with {len(pd.unique(own))} values of "
+                f"{name!r}. A curve of its own needs 10 rows and {FEWEST_VALUES} values"
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +82,22 @@ class Terms:
     def of(cls, sample: Sample, linear: Any = (), pairs: Any = ()) -> "Terms":
         """Every continuous column is smooth unless it is named in ``linear``."""
         straight = set(sample.positions(linear))
-        straight |= {j for j, column in enumerate(sample.columns) if column.levels}
+        categories = {j for j, column in enumerate(sample.columns) if column.levels}
         partners: dict[int, tuple[int, ...]] = {}
         for pair in pairs:
-            both = () if isinstance(pair, str | int) else tuple(sample.positions(pair))
-            if len(set(both)) != 2 or set(both) & (straight | set(partners)):
+            both = [] if isinstance(pair, str | int) else sample.positions(pair)
+            both.sort(key=categories.__contains__)  # a category comes second
+            curved = set(both) - categories
+            if len(set(both)) != 2 or not curved or curved & (straight | set(partners)):
                 raise ValueError(
-                    "pairs must be a list such as [('x', 'z')] of two continuous columns "
-                    f"that are in no other term; got {pairs!r}"
+                    "pairs must be a list such as [('x', 'z')]. Each pair is two continuous "
+                    "columns, or one and a category, and a continuous column can be in no other "
+                    f"term; got {pairs!r}"
                 )
-            partners |= dict.fromkeys(both, both)
-        smooth = [j for j in range(len(sample.columns)) if j not in straight]
+            partners |= dict.fromkeys(curved, tuple(both))
+            if both[1] in categories:
+                _check_levels(sample.select(both))
+        smooth = [j for j in range(len(sample.columns)) if j not in straight | categories]
         if len(smooth) > MAX_SMOOTH_TERMS:
             raise ValueError(
                 f"the limit is {MAX_SMOOTH_TERMS} smooth columns, and there are {len(smooth)}. "
@@ -80,11 +119,26 @@ class Terms:
 
     @property
     def smooth_columns(self) -> list[int]:
-        return sorted(j for positions in self.layout for j in positions)
+        paired = (j for positions in self.layout for j in positions)
+        return sorted(j for j in paired if not self.sample.columns[j].levels)
 
     @property
     def linear(self) -> list[int]:
-        return sorted(set(range(len(self.sample.columns))) - set(self.smooth_columns))
+        return sorted(set(range(len(self.sample.columns))).difference(*self.layout))
+
+    def lacks_levels(self, a: int) -> bool:
+        """Whether term a has curves by level whose heights belong to another term.
+
+        That is an earlier term with the same category, or fixed effects that determine it.
+        """
+        category, effects = self.layout[a][-1], self.sample.effects
+        return self.smooth[a].is_by_level and (
+            any(category in earlier for earlier in self.layout[:a])
+            or any(
+                f.determines(self.sample.X[:, category])
+                for f in (effects.factors if effects else ())
+            )
+        )
 
     def design(self, X: Array) -> tuple[list[str], Array]:
         """The names and the values of the linear terms, with dummies for each category."""
@@ -138,13 +192,16 @@ class Terms:
         if support is None:
             return [read_support(None, term.sample) for term in self.smooth]
         limits = read_support(self._for_smooth(support, 2), self.sample.select(self.smooth_columns))
-        return [limits[[self.smooth_columns.index(j) for j in own]] for own in self.layout]
+        by_column = self.sample.limits.copy()
+        by_column[self.smooth_columns] = limits
+        return [by_column[list(own)] for own in self.layout]
 
     def check_size(self) -> None:
         """Refuse a model with about as many parameters as rows."""
         needed = (
             5
             + 3 * len(self.smooth_columns)
+            + self.sample.absorbed
             + sum(max(len(self.sample.columns[j].levels) - 1, 1) for j in self.linear)
         )
         if len(self.sample) < needed:

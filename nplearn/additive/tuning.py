@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from nplearn.additive.crossed_bins import CrossedBins
 from nplearn.additive.equations import Equations, MakeOperator
 from nplearn.additive.terms import Terms
@@ -44,13 +46,13 @@ def set_up(
         return _choose(terms, make_operator, degrees, kernel, supports, variance)
     bandwidth, plan = terms.read_bandwidth(bandwidth), Plan.of(bandwidth, len(terms.sample))
     smoothers = []
-    for part in (term.sample for term in terms.smooth):
-        own = bandwidth.select(part.names)
+    for term in terms.smooth:
+        part, own = term.sample, term.own_bandwidth(bandwidth)
         window = Window(part.columns, own, kernel)
         if plan.safeguards:
             bins = _resolved(terms, part, window, coarse_bins(part, even_scales(part)))
         else:
-            bins = fine_bins(part, window, plan, 10 if len(own) == 1 else 2.5)
+            bins = fine_bins(part, window, plan, 10 if len(window.continuous) == 1 else 2.5)
         remembered = own.degrees[0] if own.degrees else 1
         smoothers.append(Smoother(window, bins, remembered if degree == "auto" else degree, plan))
     crossed = CrossedBins(terms, [smoother.bins for smoother in smoothers])
@@ -71,6 +73,16 @@ def _with_own_term(crossed: CrossedBins, y: Array, values: Array, j: int | None)
     return crossed.less(y, values)
 
 
+def _within(crossed: CrossedBins, a: int, noise: Array) -> Array:
+    """The noise in term a's sums, once the fixed effects have taken their part of it."""
+    sample, mass = crossed.terms.sample, crossed.bins[a].mass
+    if noise.ndim == 2:
+        # It came from the residuals, and is relative to their variance, not to the errors'.
+        return noise * (1 - sample.absorbed / len(sample))
+    size = np.sqrt(noise / mass)
+    return size[:, None] * (np.diag(mass) + crossed.N[a][a]) * size
+
+
 def _choose(
     terms: Terms,
     make_operator: MakeOperator,
@@ -85,7 +97,8 @@ def _choose(
     scales = [even_scales(part) for part in parts]
     crossed = CrossedBins(terms, [coarse_bins(*pair) for pair in zip(parts, scales, strict=True)])
     choosers = [
-        Chooser(*term, degrees, kernel) for term in zip(parts, crossed.bins, scales, strict=True)
+        Chooser(term.sample, bins, own, degrees, kernel, by_level=term.is_by_level)
+        for term, bins, own in zip(terms.smooth, crossed.bins, scales, strict=True)
     ]
     smoothers = [chooser.first_guess for chooser in choosers]
     (y, sums), process = crossed.centred, None
@@ -108,6 +121,8 @@ def _choose(
             judged = process or sample.groups is not None or not (variance or rough)
             residuals = crossed.less(y, values) if judged else None
             noises = noises_of(sample, crossed.bins, residuals, process)
+            if sample.effects:
+                noises = [_within(crossed, a, noise) for a, noise in enumerate(noises)]
             # A fit that chases correlated errors also hides them, so their size is held fixed.
             known = sample.mean_square(residuals) if process and residuals is not None else variance
         df = [s.own_weight() @ s.bins.mass - 1 for s in smoothers]
@@ -118,7 +133,7 @@ def _choose(
                 sums=own_sums,
                 squares=max(rss + own @ (2 * own_sums - bins.mass * own), 0),
                 noise=noises[a],
-                n=n,
+                n=n - sample.absorbed,
                 other_df=sum(df) - df[a] + crossed.Q.shape[1],
                 variance=known,
             )

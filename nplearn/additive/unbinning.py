@@ -78,9 +78,13 @@ def unbin(equations: Equations, solved: Sweeps) -> Unbinned:
     taylors, linear = _taylors(equations, solved), crossed.blocks[-1]
     y, sums, excess = crossed.centred[0].copy(), np.zeros(crossed.size), np.zeros(len(terms))
     moments = [np.zeros(bins.nodes.T.shape) for bins in crossed.bins]  # of residual × offset
+    # The fixed effects are a part of the fit that is not in the equations.
+    effects = np.broadcast_to(0.0, len(y))
+    if sample.effects:
+        effects = y - crossed.D @ solved.s - crossed.less(y, solved.s)
     for rows in chunks(len(y), 2 * CHUNK_ROWS // max(len(terms), 2)):
         w = sample.weights[rows].copy()
-        fit, places = crossed.Q[rows] @ solved.s[linear], []
+        fit, places = crossed.Q[rows] @ solved.s[linear] + effects[rows], []
         for a, (term, bins, block) in enumerate(terms):
             own_bin = bins.index[rows].astype(np.intp)
             offsets = [
@@ -98,6 +102,8 @@ def unbin(equations: Equations, solved: Sweeps) -> Unbinned:
             np.add.at(own_sums, own_bin, weighted)
             for moment, offset in zip(own_moments, offsets, strict=True):
                 np.add.at(moment, own_bin, residuals * offset)
+    if sample.effects:
+        sums = crossed.sums(y := sample.within(y))
     for block, taylor, own in zip(crossed.blocks, taylors, moments, strict=False):
         # Moments times the kernel's slope at the nodes are these sums times the kernel itself.
         sums[block] += sum(D.T @ m for D, m in zip(taylor.differences, own, strict=True))

@@ -26,6 +26,10 @@ class ConcurvityWarning(NplearnWarning):
     """One term of an additive model can nearly be written with the others."""
 
 
+class SeparationWarning(NplearnWarning):
+    """A binary response or a count never varies in some rows, so their index is not finite."""
+
+
 class WeakInstrumentWarning(NplearnWarning):
     """The instruments say little about the endogenous variable."""
 

@@ -158,8 +158,9 @@ def describe(series: pd.Series, name: str, *, two_valued: bool = True) -> Column
     if len(levels) > min(MAX_LEVELS, max(2, len(series) / 2)):
         raise ValueError(
             f"column {name!r} has {len(levels)} levels in {len(series)} rows, like an "
-            f"identifier; the limit is {MAX_LEVELS}, or half the rows. Drop it, or "
-            "pass it as groups"
+            f"identifier; the limit is {MAX_LEVELS}, or half the rows. For a fixed effect of "
+            "each level, pass it as absorb= to smooth_backfitting or control_function. To cluster "
+            "the standard errors by it, pass it as groups="
         )
     return Column(name, tuple(levels), kind == "categorical" and series.cat.ordered)
 

@@ -12,8 +12,9 @@ from nplearn.core.arrays import Array, Data, Function, all_combinations, central
 from nplearn.core.cautions import SupportWarning, check_option, warn
 from nplearn.core.columns import Column, position_of
 from nplearn.core.domain import Domain
-from nplearn.core.estimate import Estimate
+from nplearn.core.estimate import Estimate, HypothesisTest
 from nplearn.core.frames import has_column_names, in_one_order
+from nplearn.core.groups import equality_test, gap_between
 from nplearn.core.inputs import encode_points
 from nplearn.core.options import Band
 from nplearn.core.public import Public
@@ -51,9 +52,11 @@ class Curve(Public):
     uncertainty: Callable[[Array], Spread] | None = None
     observed: Array | None = None  # the data's own points, for the rug
     doubtful: Function | None = None  # marks the points that lean on too few data
+    identified: Domain | None = None  # if the curve is knowingly extrapolated, where it is not
 
     _internal = (
-        "function columns domain gradient uncertainty observed doubtful evaluate slopes spread axes"
+        "function columns domain gradient uncertainty observed doubtful identified evaluate "
+        "checked slopes spread axes is_by_level by_level"
     )
 
     def __repr__(self) -> str:
@@ -72,7 +75,12 @@ class Curve(Public):
 
     def __call__(self, *x: Data) -> Any:
         """The curve's values."""
-        points, shape = self._read(x)
+        points, shape = self._points(x)
+        return self.checked(points).reshape(shape)[()]
+
+    def checked(self, points: Array) -> Array:
+        """Values at a numeric matrix of points, with a warning for any that are off the data."""
+        self.domain.caution(points, self.columns)
         values = self.evaluate(points)
         if count := (np.isnan(values) & self.domain.holds(points)).sum():
             warn(
@@ -80,7 +88,7 @@ class Curve(Public):
                 "data there. Use a larger bandwidth",
                 SupportWarning,
             )
-        return values.reshape(shape)[()]
+        return values
 
     def evaluate(self, points: Array) -> Array:
         """Values at a numeric matrix of points, with no checks and no warnings."""
@@ -126,8 +134,33 @@ class Curve(Public):
         points, shape = self._read(x)
         return self.spread(points).std_error.reshape(shape)[()]
 
-    def difference(self, start: Any, end: Any) -> Estimate:
-        """The change in the curve from ``start`` to ``end``, with its own interval."""
+    @property
+    def is_by_level(self) -> bool:
+        """Whether it is a curve in one variable for each level of a category."""
+        return [bool(column.levels) for column in self.columns] == [False, True]
+
+    def by_level(self) -> dict[str, "Curve"]:
+        """Those curves, under labels such as "sex = F"."""
+        name, levels = (
+            self.names[1],
+            zip(self.columns[1].labels, self.columns[1].levels, strict=True),
+        )
+        return {f"{name} = {label}": self.at(**{name: level}) for label, level in levels}
+
+    def equality_test(self) -> HypothesisTest:
+        """For curves by group, test that they are all one curve where all have data."""
+        if not self.is_by_level:
+            raise ValueError(f"{self!r} is not a curve for each level of a category")
+        return equality_test(self)
+
+    def difference(self, start: Any, end: Any) -> Any:
+        """The change in the curve from ``start`` to ``end``, as an :class:`Estimate`.
+
+        For curves by group these are two levels, and the result is a :class:`Curve` with a band:
+        that of ``end`` less that of ``start``, where both have data.
+        """
+        if self.is_by_level:
+            return gap_between(self, start, end)
         points = self._read(([start, end],))[0]
         value = float(np.diff(self.evaluate(points))[0])
         reason = self.domain.reason if np.isnan(value) else None
@@ -171,16 +204,24 @@ class Curve(Public):
         free = np.isnan(point)
         if not free.any():
             raise ValueError("a slice needs a free argument; call the curve instead")
-        domain = self.domain
-        domain.caution(np.where(free, domain.low, point)[None], self.columns)
+        domain, observed = self.domain, self.observed
+        anchor = np.where(free, domain.low, point)[None]
+        low, high = (np.ravel(corner) for corner in domain.limits(anchor))
+        if domain.ranges is not None and not free[0]:
+            low, high = domain.low, domain.high  # the levels are what is left
+        else:
+            domain.caution(np.where(free, low, point)[None], self.columns)
+        if observed is not None:
+            fixed = [j for j, column in enumerate(self.columns) if column.levels and not free[j]]
+            observed = observed[(observed[:, fixed] == point[fixed]).all(axis=1)][:, free]
         return replace(
             self,
             function=partial(_on_slice, self.evaluate, point),
             columns=tuple(c for c, keep in zip(self.columns, free, strict=True) if keep),
-            domain=Domain(domain.low[free], domain.high[free], reason=domain.reason),
+            domain=Domain(low[free], high[free], reason=domain.reason),
             gradient=None,
             uncertainty=self.uncertainty and partial(_on_slice, self.spread, point),
-            observed=None if self.observed is None else self.observed[:, free],
+            observed=observed if observed is not None and len(observed) else None,
             doubtful=self.doubtful and partial(_on_slice, self.doubtful, point),
         )
 
@@ -197,11 +238,14 @@ class Curve(Public):
         ``std_error``. ``level=None`` leaves those out.
         """
         points = self._read(x)[0] if x else all_combinations(self.axes())
+        points = points if x or self.domain.ranges is None else points[self.domain.holds(points)]
         results = {"estimate": self.evaluate(points)}
         if self.uncertainty and level is not None:
             spread = self.spread(points)
             results["centre"], results["std_error"] = spread.centre, spread.std_error
             results["lower"], results["upper"] = spread.interval(level, uniform)
+        if self.identified:
+            results["extrapolated"] = ~self.identified.holds(points)
         where = {c.name: c.decode(p) for c, p in zip(self.columns, points.T, strict=True)}
         return pd.concat([pd.DataFrame(where), pd.DataFrame(results)], axis=1)
 
@@ -216,34 +260,22 @@ class Curve(Public):
     ) -> "Axes":
         """Draw the curve, a ``"pointwise"`` or ``"uniform"`` band or none, and a rug.
 
-        Other keywords style the line. A curve of two variables is drawn as contours.
+        Other keywords style the line. With a category as its second argument there is a line for
+        each level. Any other curve of two variables is drawn as contours, where it has data.
         """
-        from nplearn.core import drawing
+        from nplearn.core.curve_drawing import draw_curve
 
         check_option("band", band, Band)
         if len(self.columns) > 2:
             raise ValueError(f"{self!r} has too many arguments to draw; slice it with at()")
-        ax = drawing.labelled_axes(ax, *[*self.names, self.label][:2])
-        if np.isnan(self.domain.low).any():
-            ax.text(0.5, 0.5, "not identified", ha="center", transform=ax.transAxes)
-        elif len(self.columns) == 2:
-            drawing.draw_surface(
-                ax, self.evaluate, self.axes(), self.label, self.observed, rug, line
-            )
-        else:
-            x = drawing.abscissae(self.axes()[0], self.columns[0], self.observed, self.domain.gaps)
-            points = x[:, None]
-            dotted = self.domain.in_gap(points) | (
-                self.doubtful(points) if self.doubtful else False
-            )
-            colour = drawing.draw_line(ax, x, self.evaluate(points), dotted, line)
-            if band and self.uncertainty:
-                limits = self.spread(points).interval(level, band == "uniform")
-                drawing.draw_band(ax, x, limits, colour, f"{100 * level:g}% {band} band")
-            drawing.finish_x_axis(ax, x, self.columns[0], self.observed, rug)
-        return ax
+        return draw_curve(self, ax, band, level, rug, line)
 
     def _read(self, x: tuple[Data, ...]) -> tuple[Array, tuple[int, ...]]:
+        points, shape = self._points(x)
+        self.domain.caution(points, self.columns)
+        return points, shape
+
+    def _points(self, x: tuple[Data, ...]) -> tuple[Array, tuple[int, ...]]:
         """The points asked for, and the shape that the answer should have."""
         k = len(self.columns)
         whole = len(x) == 1 and (k > 1 or has_column_names(x[0]))
@@ -260,15 +292,18 @@ class Curve(Public):
             points, shape = np.column_stack([a.ravel() for a in arrays]), arrays[0].shape
         else:
             raise TypeError(f"{self!r} takes {k} arguments, got {len(x)}")
-        self.domain.caution(points, self.columns)
         return points, shape
 
 
 def stacked(curves: Mapping[Any, Curve], level: float | None) -> pd.DataFrame:
     """The curves of one variable on their grids, one below the other, named in ``term``."""
-    tables = {
-        name: curve.to_frame(level=level) for name, curve in curves.items() if len(curve.names) == 1
-    }
+    lines: dict[Any, Curve] = {}
+    for name, curve in curves.items():
+        if curve.is_by_level:
+            lines |= {f"{curve.names[0]}, {label}": own for label, own in curve.by_level().items()}
+        elif len(curve.names) == 1:
+            lines[name] = curve
+    tables = {name: curve.to_frame(level=level) for name, curve in lines.items()}
     if not tables:
         raise ValueError(
             "this fit has no curve of one variable. A surface has a to_frame() of its own, "

@@ -1,7 +1,8 @@
 """Where a curve rests on data, and what it does elsewhere."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,29 @@ class Domain:
     gaps: Array = field(default_factory=lambda: np.empty((0, 2)))
     margin: Array | float = 0.0
     reason: str | None = None
+    ranges: Array | None = None  # if the second column is a category, the first's at each level
+
+    @classmethod
+    def by_level(cls, points: Array, reason: str | None = None) -> "Domain":
+        """That of a curve for each level of a category, which is the second column."""
+        x, level = points.T
+        own = [x[level == code] for code in range(int(level.max()) + 1)]
+        ranges = np.array([(values.min(), values.max()) for values in own])
+        return replace(cls.around(points, reason), ranges=ranges)
+
+    def limits(self, points: Array) -> tuple[Array, Array]:
+        """The corners of the box; with ``ranges``, a row for each point."""
+        if self.ranges is None:
+            return self.low, self.high
+        low, high = self.ranges[points[:, 1].astype(int)].T
+        return np.column_stack([low, points[:, 1]]), np.column_stack([high, points[:, 1]])
+
+    def shared_range(self, codes: Any = slice(None)) -> tuple[float, float]:
+        """Where these levels all have data. Its two ends are equal if that is nowhere."""
+        if self.ranges is None:
+            return self.low[0], self.high[0]
+        low, high = self.ranges[codes, 0].max(), self.ranges[codes, 1].min()
+        return low, max(low, high)
 
     @classmethod
     def around(cls, points: Array, reason: str | None = None) -> "Domain":
@@ -40,7 +64,8 @@ class Domain:
     def beyond(self, points: Array) -> Array:
         """Which coordinates of which points lie outside the box."""
         slack = np.maximum(self.margin, EDGE_SLACK * (self.high - self.low))
-        return ~((points >= self.low - slack) & (points <= self.high + slack))
+        low, high = self.limits(points)
+        return ~((points >= low - slack) & (points <= high + slack))
 
     def in_gap(self, points: Array) -> Array:
         x = points[:, :1]
@@ -50,7 +75,8 @@ class Domain:
         return ~self.beyond(points).any(axis=1) & ~self.in_gap(points)
 
     def clip(self, points: Array) -> Array:
-        return np.clip(points, self.low - self.margin, self.high + self.margin)
+        low, high = self.limits(points)
+        return np.clip(points, low - self.margin, high + self.margin)
 
     def extend(self, function: Function, gradient: Function, points: Array) -> Array:
         """Evaluate ``function``, continuing and interpolating it where needed."""
@@ -78,9 +104,11 @@ class Domain:
             return
         for j, count in enumerate(self.beyond(points).sum(axis=0)):
             if count:
+                where = f", [{columns[j].show(self.low[j])}, {columns[j].show(self.high[j])}]"
+                if self.ranges is not None:
+                    where = f" at their level of {columns[1].name!r}"
                 warn(
-                    f"{count} values of {columns[j].name!r} lie beyond the data, "
-                    f"[{columns[j].show(self.low[j])}, {columns[j].show(self.high[j])}]; "
+                    f"{count} values of {columns[j].name!r} lie beyond the data{where}; "
                     "the curve is continued linearly there",
                     ExtrapolationWarning,
                 )

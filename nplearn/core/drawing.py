@@ -1,16 +1,19 @@
-"""How curves are drawn. Imported on the first plot, so that fitting needs no matplotlib."""
+"""The parts of every figure. Imported on the first plot, so that fitting needs no matplotlib."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
-from nplearn.core.arrays import Array, Function, all_combinations
-from nplearn.core.columns import Column
+from nplearn.core.arrays import Array
+from nplearn.core.estimate import Estimate
 
 MAX_MARKS = 3_000  # more points than this only blacken a figure
 DATA_GREY = "0.6"
+MOST_LABELS = 20  # on the axis of a category
 
 
 def as_text(label: str) -> str:
@@ -39,11 +42,6 @@ def panels(count: int, axes: Any = None) -> Array:
     return grid.ravel()[:count]
 
 
-def draw_points(ax: Axes, x: Array, y: Array) -> None:
-    """Grey data behind the curves."""
-    ax.scatter(thinned(x), thinned(y), s=8, color=DATA_GREY, alpha=0.5, linewidths=0, zorder=0)
-
-
 def labelled_axes(ax: Axes | None, across: str, up: str) -> Axes:
     """The user's axes, or new ones, with these labels."""
     ax = ax or panels(1)[0]
@@ -51,65 +49,69 @@ def labelled_axes(ax: Axes | None, across: str, up: str) -> Axes:
     return ax
 
 
-def abscissae(grid: Array, column: Column, observed: Array | None, gaps: Array) -> Array:
-    """The grid, with quantiles that keep the bulk of a skewed variable well resolved."""
-    if observed is None or column.levels:
-        return grid
-    quantiles = np.quantile(thinned(observed), np.linspace(0, 1, 60))
-    return np.union1d(grid, np.clip(np.r_[quantiles, gaps.ravel()], grid[0], grid[-1]))
+def draw_points(ax: Axes, x: Array, y: Array) -> None:
+    """Grey data behind the curves, the fainter the more there are."""
+    alpha = 0.5 if len(x) < 1_000 else 0.25
+    ax.scatter(thinned(x), thinned(y), s=8, color=DATA_GREY, alpha=alpha, linewidths=0, zorder=0)
 
 
-def draw_line(ax: Axes, x: Array, values: Array, dotted: Array, style: dict[str, Any]) -> Any:
-    """Draw a curve that is dotted at some of its points, and return its colour."""
-    (drawn,) = ax.plot(x, np.where(dotted, np.nan, values), **style)
-    if dotted.any():
-        ax.plot(x, values, color=drawn.get_color(), linestyle=":", linewidth=1)
-    return drawn.get_color()
+def _room(ax: Axes) -> float:
+    """About how many characters of a tick label fit side by side along the x axis."""
+    character = 0.65 * float(ax.get_xticklabels()[0].get_fontsize())
+    return 0.9 * ax.bbox.width * 72 / ax.figure.dpi / character
 
 
-def draw_band(ax: Axes, x: Array, limits: tuple[Array, Array], colour: Any, label: str) -> None:
-    ax.fill_between(x, *limits, color=colour, alpha=0.2, linewidth=0, label=label)
-    ax.legend(fontsize="small", frameon=False)
+def fit_ticks(ax: Axes, whole: bool = False) -> None:
+    """Use no more ticks on the x axis than their labels have room for."""
+    if ax.get_xscale() != "linear" or not isinstance(ax.xaxis.get_major_locator(), MaxNLocator):
+        return
+    if labels := ax.get_xticklabels():
+        longest = max(len(label.get_text()) for label in labels)
+        count = int(np.clip(_room(ax) / (longest + 2), 2, 8))
+        ax.locator_params("x", nbins=count, integer=whole, steps=[1, 2, 5, 10])
 
 
-def finish_x_axis(ax: Axes, x: Array, column: Column, observed: Array | None, rug: bool) -> None:
-    """Add any rug, keep the bulk of the data in view, and show dates as dates."""
-    if rug and observed is not None:
-        marks = thinned(observed[:, 0])
-        marks = marks[(marks >= x[0]) & (marks <= x[-1])]
-        ax.vlines(marks, 0, 0.03, "0.3", lw=0.6, alpha=0.4, transform=ax.get_xaxis_transform())
-    if observed is not None:
-        _leave_out_strays(ax, observed[:, 0])
-    if column.is_date:
-        ax.xaxis_date(column.zone)
-        ax.tick_params(axis="x", labelrotation=30)
+def label_levels(ax: Axes, labels: Sequence[Any]) -> None:
+    """Name the points 0, 1, ... of the x axis, turning the names if they would collide."""
+    shown = range(0, len(labels), 1 + (len(labels) - 1) // MOST_LABELS)
+    texts = [as_text(str(labels[k])) for k in shown]
+    ax.set_xticks(shown, texts)
+    ax.set_xlim(-0.5, len(labels) - 0.5)
+    if (max(map(len, texts)) + 1) * len(texts) > _room(ax):
+        ax.tick_params(axis="x", labelrotation=90, labelsize="small")
 
 
-def _leave_out_strays(ax: Axes, x: Array) -> None:
-    """Keep the bulk in view when a few values, such as 99999, dwarf it, and say so."""
-    low, high = np.quantile(x, [0.01, 0.99])
-    near = x[np.abs(x - np.clip(x, low, high)) <= 10 * (high - low)]
-    if high > low and len(near) < len(x):
-        ax.set_xlim(near.min() - 0.05 * np.ptp(near), near.max() + 0.05 * np.ptp(near))
-        ax.set_xlabel(f"{ax.get_xlabel()} ({len(x) - len(near)} far off the axis)")
-
-
-def draw_surface(
-    ax: Axes,
-    function: Function,
-    axes: list[Array],
-    label: str,
-    observed: Array | None,
-    rug: bool,
-    style: dict[str, Any],
+def draw_estimates(
+    ax: Axes, estimates: Mapping[str, Estimate | None], level: float | None, colour: Any
 ) -> None:
-    """Filled contours of a function of two variables."""
-    values = function(all_combinations(axes)).reshape(len(axes[0]), -1)
-    # Corners far from the data must not take up the colour scale.
-    seen = values if observed is None else function(thinned(observed))
-    levels = plt.MaxNLocator(12).tick_values(np.nanmin(seen), np.nanmax(seen))
-    filled = ax.contourf(*axes, values.T, **{"levels": levels, "extend": "both", **style})
-    ax.figure.colorbar(filled, ax=ax, label=as_text(label))
-    if rug and observed is not None:
-        x, z = thinned(observed).T
-        ax.scatter(x, z, s=2, color="black", alpha=0.3, linewidths=0)
+    """Points with their intervals. A base level, given as None, is an open circle at zero."""
+    ax.axhline(0, color=DATA_GREY, linewidth=0.8, zorder=0)
+    colour = colour or "C0"
+    for place, estimate in enumerate(estimates.values()):
+        face = "white" if estimate is None else colour
+        ax.plot(place, float(estimate or 0), "o", color=colour, markerfacecolor=face, markersize=4)
+        if estimate is not None and level:
+            ax.plot([place, place], estimate.interval(level), color=colour)
+    label_levels(ax, list(estimates))
+
+
+def one_legend(axes: Iterable[Axes]) -> None:
+    """Remove each legend that only repeats what another panel's says."""
+    legends = [legend for ax in axes if (legend := ax.get_legend())]
+    said: set[str] = set()
+    for legend in sorted(legends, key=lambda legend: -len(legend.get_texts())):
+        if (texts := {text.get_text() for text in legend.get_texts()}) <= said:
+            legend.remove()
+        said |= texts
+
+
+def share_y_scale(leading: Sequence[Axes], others: Iterable[Axes], margin: float) -> None:
+    """Give the leading axes one y range, and any others too whose contents fit inside it."""
+    limits = np.array([ax.dataLim.intervaly for ax in leading]).reshape(-1, 2)
+    if not np.isfinite(limits).any():
+        return
+    low, high = limits[np.isfinite(limits)].min(), limits[np.isfinite(limits)].max()
+    room = margin * (high - low or 1)
+    fitting = [ax for ax in others if low - room < ax.dataLim.y0 and ax.dataLim.y1 < high + room]
+    for ax in (*leading, *fitting):
+        ax.set_ylim(low - room, high + room)

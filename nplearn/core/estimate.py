@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from nplearn.core.arrays import Array
 from nplearn.core.cautions import IdentificationWarning, warn
@@ -17,8 +19,8 @@ from nplearn.core.spread import Spread
 class Estimate(Public, np.lib.mixins.NDArrayOperatorsMixin, float):  # type: ignore[misc]
     """An estimated number, with its standard error computed on first use.
 
-    It is a float, equal to its ``value``. If the data do not identify it, the value is NaN and
-    ``reason`` says why.
+    It is a float, equal to its ``value``. Its standard error, interval and p-value agree as those
+    of least squares do. If the data do not identify it, they are all NaN and ``reason`` says why.
     """
 
     value: float
@@ -26,7 +28,7 @@ class Estimate(Public, np.lib.mixins.NDArrayOperatorsMixin, float):  # type: ign
     uncertainty: Callable[[], Spread]
     reason: str | None = None
 
-    _internal = "uncertainty announced"
+    _internal = "uncertainty announced spread"
 
     def __new__(cls, value: float, *fields: Any, **named: Any) -> "Estimate":
         return float.__new__(cls, value)
@@ -34,17 +36,29 @@ class Estimate(Public, np.lib.mixins.NDArrayOperatorsMixin, float):  # type: ign
     def __reduce__(self) -> tuple[Any, ...]:
         return Estimate, (self.value, self.label, self.uncertainty, self.reason)
 
+    @cached_property
+    def spread(self) -> Spread:
+        """The sampling distribution from which the three figures below all come."""
+        if self.reason:
+            return Spread(np.full(1, np.nan), np.full((1, 1), np.nan))
+        return self.uncertainty().around(np.array([self.value]))
+
     @property
     def std_error(self) -> float:
-        """The standard error."""
-        return np.nan if self.reason else float(self.uncertainty().std_error[0])
+        """The standard error. It includes the estimated smoothing bias."""
+        return float(self.spread.std_error[0])
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        """A confidence interval, centred on the bias-corrected estimate."""
-        if self.reason:
-            return np.nan, np.nan
-        lower, upper = self.uncertainty().interval(level)
+        """A confidence interval: the value, plus and minus a t quantile of standard errors."""
+        lower, upper = self.spread.interval(level)
         return float(lower[0]), float(upper[0])
+
+    @property
+    def pvalue(self) -> float:
+        """The two-sided p-value of zero. It is below 0.05 just when the 95% interval omits zero."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratio = np.abs(self.spread.centre) / self.spread.std_error
+        return float(2 * special.stdtr(self.spread.local_df, -ratio)[0])
 
     def announced(self) -> "Estimate":
         """The estimate itself, after a warning if it is not identified."""
@@ -71,9 +85,11 @@ class Estimate(Public, np.lib.mixins.NDArrayOperatorsMixin, float):  # type: ign
 
 
 def estimates_table(estimates: Mapping[str, Estimate], level: float = 0.95) -> pd.DataFrame:
-    """One row for each estimate: its value, standard error and interval."""
-    rows = [(e.value, e.std_error, *e.interval(level)) for e in estimates.values()]
-    return pd.DataFrame(rows, list(estimates), ["estimate", "std_error", "lower", "upper"])
+    """One row for each estimate: its value, standard error, interval and p-value."""
+    rows = [(e.value, e.std_error, *e.interval(level), e.pvalue) for e in estimates.values()]
+    return pd.DataFrame(
+        rows, list(estimates), ["estimate", "std_error", "lower", "upper", "pvalue"]
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -106,12 +106,17 @@ def complete_rows(
     return frames, int(incomplete.sum())
 
 
+def one_row_as_table(data: Data, columns: int) -> Data:
+    """The data, or a table of them if they are one row: a Series from df.iloc[i], or a list."""
+    if columns > 1 and not has_column_names(data) and np.ndim(data) == 1:
+        return data.to_dict() if isinstance(data, pd.Series) else [as_series(data).tolist()]
+    return data
+
+
 def encode_points(data: Data, columns: Sequence[Column]) -> Array:
     """New values of the fitted columns as a matrix: by name if they have names."""
     names = [column.name for column in columns]
-    if len(names) > 1 and not has_column_names(data) and np.ndim(data) == 1:
-        # One row: a Series from df.iloc[i], or a plain list.
-        data = data.to_dict() if isinstance(data, pd.Series) else [as_series(data).tolist()]
+    data = one_row_as_table(data, len(names))
     frame = as_frame(data, "X")
     # A frame cannot be matched by name to a fit on an unnamed array.
     unnamed = names in (["x"], [f"x{j}" for j in range(len(names))])

@@ -1,11 +1,12 @@
 """Weighted least squares on columns that may be collinear."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from nplearn.core.arrays import Array
+from nplearn.core.effects import FixedEffects
 from nplearn.core.influence import Linear
 
 COLLINEAR = 1e-8  # a combination of unit columns with less variance than this is dropped
@@ -22,21 +23,26 @@ def collinear(names: list[str], gram: Array) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Span:
-    """A constant and some columns, held as centred columns Q with Q' diag(w) Q = I."""
+    """A constant and some columns, held as centred columns Q with Q' diag(w) Q = I.
+
+    Fixed effects may take the constant's place. Q is then centred within their levels.
+    """
 
     Q: Array
     weights: Array
+    effects: FixedEffects | None = None
 
     @classmethod
-    def of(cls, weights: Array, *blocks: Array) -> "Span":
+    def of(cls, weights: Array, *blocks: Array, effects: FixedEffects | None = None) -> "Span":
         """The span of these vectors and matrices. The weights have mean one."""
-        return cls(np.empty((len(weights), 0)), weights).extended(*blocks)
+        return cls(np.empty((len(weights), 0)), weights, effects).extended(*blocks)
 
     def beyond(self, *blocks: Array) -> Array:
         """Orthonormal columns for what these add to the span."""
         B = np.column_stack([np.empty((len(self.weights), 0)), *blocks])
         B = B - self.weights @ B / len(B)
         B /= np.maximum(np.sqrt(self.weights @ B**2), 1e-300)
+        B = self.effects.within(B) if self.effects and B.size else B
         B -= self.Q @ ((self.Q.T * self.weights) @ B)
         values, vectors = np.linalg.eigh((B.T * self.weights) @ B)
         kept = values > COLLINEAR
@@ -44,16 +50,21 @@ class Span:
 
     def extended(self, *blocks: Array) -> "Span":
         """The span with more columns."""
-        return Span(np.hstack([self.Q, self.beyond(*blocks)]), self.weights)
+        return self.with_columns(self.beyond(*blocks))
+
+    def with_columns(self, Q: Array) -> "Span":
+        """The span with more columns that are already orthonormal to it."""
+        return replace(self, Q=np.hstack([self.Q, Q]))
 
     def residuals(self, values: Linear) -> Linear:
         """What the regression on the span leaves of a vector, or of each column of a matrix."""
         centred = values - self.weights @ values / len(self.weights)
+        centred = self.effects.within(centred) if self.effects else centred
         return centred - self.Q @ (self.Q.T @ (self.weights * centred.T).T)
 
     @property
     def leverage(self) -> Array:
-        """The weight of each row in its own fitted value."""
+        """The weight of each row in its own fitted value, apart from any fixed effects."""
         return self.weights * (1 / len(self.Q) + np.einsum("ik,ik->i", self.Q, self.Q))
 
     def coefficients(self, columns: Array, y: Linear) -> Linear:

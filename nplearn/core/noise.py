@@ -15,14 +15,9 @@ from nplearn.core.arrays import Array, Function, chunks, dense
 from nplearn.core.influence import Errors, Influence
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
+from nplearn.core.scores import cluster_scores, degrees_of_freedom, error_proxies, largest_clusters
 from nplearn.core.serial import SerialErrors, period_means
-from nplearn.core.spread import (
-    cluster_scores,
-    degrees_of_freedom,
-    error_proxies,
-    largest_clusters,
-    matrix_root,
-)
+from nplearn.core.spread import matrix_root
 
 SMALL_LEVERAGE = 0.1  # below this a first-order correction is right to 1%
 STRETCH = 20_000  # periods filtered at once, which bounds the memory
@@ -36,6 +31,18 @@ def sandwich(filling: Any, large: Any, weights: Array) -> Array:
     """
     root = matrix_root(weights @ (filling @ weights.T))
     return root if large is None else np.hstack([weights @ large.T, root])
+
+
+@dataclass(frozen=True, eq=False)
+class ByParts:
+    """The matrix S'S of some scores S, which has too many columns for it to be formed."""
+
+    scores: Any
+
+    def __matmul__(self, weights: Array) -> Array:
+        weights = np.ascontiguousarray(weights)
+        parts = (self.scores[rows] for rows in chunks(self.scores.shape[0]))
+        return sum((part.T @ (part @ weights) for part in parts), np.zeros(weights.shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +78,11 @@ class Noise:
 
     def _root(self, D: Any) -> Function:
         scores = self.scores(D)
-        if not self.large.size:
-            return partial(sandwich, scores.T @ scores, None)
-        small = scores[np.setdiff1d(np.arange(scores.shape[0]), self.large)]
-        return partial(sandwich, small.T @ small, scores[self.large])
+        small, large = scores, None
+        if self.large.size:
+            small = scores[np.setdiff1d(np.arange(scores.shape[0]), self.large)]
+            large = scores[self.large]
+        return partial(sandwich, ByParts(small) if self.sample.effects else small.T @ small, large)
 
     def influence(self, D: Any) -> Influence:
         """The influence of the weighted sums of the errors, D' diag(w) ε."""
@@ -158,6 +166,8 @@ class SerialNoise(Noise):
 
 def errors_behind(sample: Sample, residuals: Array, span: Span) -> Array:
     """Estimates of the errors, from the residuals of a regression on the span."""
+    if span.effects:
+        residuals = span.effects.restored(residuals, sample.groups)
     if sample.groups is None:
         return error_proxies(sample, residuals, span.leverage)
     return left_out_residuals(sample, residuals, span)

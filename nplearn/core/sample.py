@@ -10,6 +10,7 @@ import pandas as pd
 
 from nplearn.core.arrays import Array, Data
 from nplearn.core.columns import Column, as_numbers, cluster_numbers, describe, position_of
+from nplearn.core.effects import FixedEffects
 from nplearn.core.frames import align, one_column
 from nplearn.core.inputs import complete_rows, refuse_repeats
 from nplearn.core.options import Missing
@@ -30,6 +31,11 @@ class Sample:
     index: Any = None
     dropped: int = 0
     roles: dict[str, list[int]] = field(default_factory=dict)  # columns by argument
+    # In a working regression, the factor of each weight that is an inverse variance. The rest of
+    # the weight is a sampling weight, and still has mean one.
+    precision: Array | float = 1.0
+    effects: FixedEffects | None = None  # absorbed by every additive fit to this sample
+    offset: Array | None = None  # a known part of the index
 
     def __len__(self) -> int:
         return len(self.y)
@@ -57,6 +63,8 @@ class Sample:
             facts["weights"] = f"up to {self.weights.max():.3g} times their mean"
         if self.groups is not None:
             facts["clusters"] = int(self.groups.max()) + 1
+        for factor in self.effects.factors if self.effects else ():
+            facts[f"fixed effects of {factor.name}"] = len(factor.levels)
         return facts
 
     def mean(self, values: Any) -> Any:
@@ -66,6 +74,22 @@ class Sample:
     def mean_square(self, values: Array) -> float:
         """The weighted mean of the squares."""
         return float((self.weights * values if self.is_weighted else values) @ values / len(self))
+
+    def within(self, values: Any) -> Any:
+        """The values less their fixed effects or, if there are none, less their mean."""
+        return self.effects.within(values) if self.effects else values - self.mean(values)
+
+    @property
+    def absorbed(self) -> int:
+        """How many parameters the fixed effects have beyond the constant."""
+        return self.effects.count - 1 if self.effects else 0
+
+    @property
+    def absorbed_across_units(self) -> int:
+        """Those that cost a variance degrees of freedom: all but any that lie inside clusters."""
+        if self.groups is None or not self.effects:
+            return self.absorbed
+        return sum(len(f.levels) - 1 for f in self.effects.factors if not f.determines(self.groups))
 
     def beside(self, fitted: Array) -> pd.DataFrame:
         """The response beside a fit to it, under the user's own row labels."""
@@ -79,14 +103,17 @@ class Sample:
 
     def take(self, rows: Array) -> "Sample":
         """The sample with only these rows."""
-        weights = self.weights[rows]
+        weights = self.weights[rows] / self.weights[rows].mean()
         groups = None if self.groups is None else pd.factorize(self.groups[rows])[0]
         return replace(
             self,
             X=self.X[rows],
             y=self.y[rows],
-            weights=weights / weights.mean(),
+            weights=weights,
             groups=groups,
+            effects=self.effects and self.effects.take(rows, weights),
+            offset=None if self.offset is None else self.offset[rows],
+            precision=self.precision[rows] if isinstance(self.precision, np.ndarray) else 1.0,
             index=None if self.index is None else self.index[rows],
         )
 
@@ -102,7 +129,14 @@ class Sample:
     def reweighted(self, factors: Array) -> "Sample":
         """The sample with each row's weight multiplied by a positive factor."""
         weights = self.weights * factors
-        return replace(self, weights=weights / weights.mean())
+        weights /= weights.mean()
+        effects = self.effects and replace(self.effects, weights=weights)
+        return replace(self, weights=weights, effects=effects)
+
+    def working(self, y: Array, name: str, information: Array) -> "Sample":
+        """A step of scoring: another response, each of whose rows is as precise as this."""
+        precision = information / self.mean(information)
+        return replace(self.explaining(y, name).reweighted(precision), precision=precision)
 
     def select(self, positions: Sequence[int]) -> "Sample":
         """The sample with only these columns."""
@@ -137,13 +171,15 @@ def read_sample(
     *,
     weights: Data = None,
     groups: Data = None,
+    absorb: Data = None,
+    offset: Data = None,
     missing: Missing = "raise",
     least: int = 10,
     two_valued: bool = True,
 ) -> Sample:
     """Check and encode the data. ``regressors`` maps argument names to their data."""
     inputs = {**regressors, "y": y, "weights": weights, "groups": groups}
-    frames = align(inputs)
+    frames = align(inputs | {"absorb": absorb, "offset": offset})
     refuse_repeats(frames, list(regressors))
     frames, dropped = complete_rows(frames, missing)
     w = None
@@ -183,14 +219,19 @@ def read_sample(
                 f"groups has {clusters.max() + 1} clusters; standard errors need at "
                 f"least {MIN_GROUPS}"
             )
+    w = np.broadcast_to(1.0, n) if w is None else w
+    if offset is not None:
+        offset = as_numbers(one_column(frames["offset"], "offset"), "offset").copy()
     return Sample(
         X=X,
         y=as_numbers(outcome, str(outcome.name)).copy(),
         columns=tuple(columns),
-        weights=np.broadcast_to(1.0, n) if w is None else w,
+        weights=w,
         response=str(outcome.name),
         groups=clusters,
         index=index,
         dropped=dropped,
         roles=roles,
+        effects=None if absorb is None else FixedEffects.of(frames["absorb"], w),
+        offset=offset,
     )

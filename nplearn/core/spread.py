@@ -3,13 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from nplearn.core.arrays import Array
-from nplearn.core.sample import Sample
 
 SIMULATIONS = 10_000  # these give the critical value of a uniform band to about 0.5%
-FEW_CLUSTERS = 100  # up to here, a single cluster can supply much of a variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +41,14 @@ class Spread:
     def combined(self, rows: Array) -> "Spread":
         """The spread of some linear combinations of the estimates."""
         return replace(self, centre=rows @ self.centre, root=rows @ self.root)
+
+    def around(self, values: Array) -> "Spread":
+        """The spread centred on the plain estimates, with their estimated bias as one more error.
+
+        Each standard error is then a root mean squared error. For a normal estimate with any
+        bias, 1.96 of those on each side cover at least 95% of the time.
+        """
+        return replace(self, centre=values, root=np.column_stack([self.root, self.centre - values]))
 
     def interpolated(self, knots: Array, x: Array) -> "Spread":
         """The spread at x, from this one at increasing knots."""
@@ -83,42 +89,3 @@ def matrix_root(covariance: Array) -> Array:
     values, vectors = np.linalg.eigh(covariance / size / size[:, None])
     keep = values > 1e-12 * values.max(initial=0)
     return size[:, None] * vectors[:, keep] * np.sqrt(values[keep])
-
-
-def error_proxies(sample: Sample, residuals: Array, leverage: Array) -> Array:
-    """Stand-ins for the errors: residuals, with what the fit absorbed put back.
-
-    A residual has variance near (1 - leverage) times the error's. Adding the
-    missing part, where dividing would be 0/0, keeps bands wide at a lone point.
-    """
-    leverage = np.clip(leverage, 0, 1)
-    variance = sample.mean(residuals**2) / max(1 - sample.mean(leverage), 0.05)
-    return np.copysign(np.sqrt(residuals**2 + leverage * variance), residuals)
-
-
-def cluster_scores(sample: Sample, errors: Array) -> sparse.csr_array:
-    """The matrix that sums weighted errors within each independent unit."""
-    n = len(sample)
-    units = np.arange(n) if sample.groups is None else sample.groups
-    count = units.max() + 1
-    scores = sample.weights * errors * np.sqrt(count / (count - 1))
-    return sparse.csr_array((scores, (units, np.arange(n))))
-
-
-def largest_clusters(groups: Array | None) -> Array:
-    """Those to be treated one by one: all if they are few, or else any with 1% of the rows."""
-    if groups is None:
-        return np.empty(0, int)
-    sizes = np.bincount(groups)
-    return np.flatnonzero((len(sizes) <= FEW_CLUSTERS) | (sizes > len(groups) / FEW_CLUSTERS))
-
-
-def degrees_of_freedom(sample: Sample, edf: float | None = None) -> float:
-    """One less than the number of independent units; fewer for a curve of ``edf`` parameters.
-
-    A curve's variance at a point is estimated from the observations near it, and its
-    bias correction has a little under twice as many parameters to share them among.
-    """
-    units = len(sample) - 1 if sample.groups is None else sample.groups.max()
-    local = 0 if edf is None else 1.8 * max(edf, 3) / len(sample)
-    return float(max(1 / (1 / units + local), 2))

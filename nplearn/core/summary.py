@@ -8,10 +8,18 @@ from typing import Any
 import pandas as pd
 
 from nplearn.core.cautions import check_option
+from nplearn.core.latex import journal_table
 
 
 def _show(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _show_pvalue(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+FORMATS: dict[str, Any] = {"float_format": _show, "formatters": {"pvalue": _show_pvalue}}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,6 +30,7 @@ class Summary:
     facts: dict[str, Any]
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    working: tuple[str, ...] = ()  # columns that show how the fit was made, and stay out of print
 
     def _filled(self) -> dict[str, pd.DataFrame]:
         return {name: table for name, table in self.tables.items() if len(table)}
@@ -34,18 +43,25 @@ class Summary:
         return pd.concat(self._filled().values())
 
     def to_latex(self, table: str | None = None) -> str:
-        """``to_frame(table)`` as a booktabs table, with every label escaped."""
-        # Braces stop a leading [ being read as an argument; pandas leaves < > | alone.
-        symbols = {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}"}
-        text = self.to_frame(table).to_latex(escape=True, na_rep="", float_format=_show)
-        return text.translate(str.maketrans(symbols))
+        """A table for a journal, with the facts and the notes. It needs only booktabs.
+
+        It has a panel for each of ``tables``, or only for the one named. Put it in a ``table``
+        environment, beside your own caption.
+        """
+        tables = {table: self.to_frame(table)} if table else self._filled()
+        printed = {
+            name: frame.drop(columns=list(self.working), errors="ignore")
+            for name, frame in tables.items()
+            if len(frame)
+        }
+        return journal_table(self.title, printed, self.facts, self.notes)
 
     def __repr__(self) -> str:
         width = max(map(len, self.facts), default=0)
         lines = [self.title]
         lines += [f"  {name:<{width}}  {_show(v)}" for name, v in self.facts.items()]
         for name, table in self._filled().items():
-            lines += ["", name, table.to_string(float_format=_show)]
+            lines += ["", name, table.to_string(**FORMATS)]
         lines += [f"\n{textwrap.fill(note, 78)}" for note in self.notes]
         # Printed text is ASCII but for the user's own labels, so that any stream can take it.
         return "\n".join(lines).replace("R²", "R2")
@@ -57,7 +73,7 @@ class Summary:
             parts.append(facts.to_frame().to_html(header=False, border=0))
             for name, table in self._filled().items():
                 parts.append(f"<p><em>{html.escape(name)}</em></p>")
-                parts.append(table.to_html(float_format=_show, border=0))
+                parts.append(table.to_html(border=0, **FORMATS))
         parts += [f"<p>{html.escape(note)}</p>" for note in self.notes]
         # These classes stop MathJax from reading dollar signs in names as maths.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -10,18 +10,14 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from nplearn.core.arrays import Array, Data, by_blocks, mid_ranks
+from nplearn.core.arrays import Array, Data, by_blocks
 from nplearn.core.cautions import check_between, check_count
 from nplearn.core.curve import Curve
-from nplearn.core.noise import Noise
 from nplearn.core.options import AutoBandwidths, KernelName, Missing
 from nplearn.core.sample import Sample, read_sample
-from nplearn.core.spread import Spread
 from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.smoothing.distribution import (
-    Y_BINS,
     ConditionalDistribution,
     decile_indicators,
     fit_distribution,
@@ -54,30 +50,18 @@ class _Shifted(ConditionalDistribution):
         own = self.regression.curve
         return replace(own, function=function, label=label, gradient=None, uncertainty=spread)
 
-    def _spread(self, y: float, points: Array) -> Spread:
-        """The band, from local quadratics in a narrow window.
+    def _quantiles(self, tau: Array | float, points: Array) -> Array:
+        of_residuals = super()._quantiles(tau, points)
+        return self.scale.inverse(self.regression.curve.evaluate(points) + of_residuals)
+
+    def _corrected(self) -> tuple[Smoother, float]:
+        """Local quadratics in a narrow window.
 
         An error in the regression moves the residuals near a point as it moves the threshold at
         that point. So it cancels, provided that our window is no wider than the regression's.
         """
-        sample, thresholds = self.sample, self._thresholds(y, points)
-        corrected = [
-            smoother.less_biased() for smoother in (self.smoother, self.regression.smoother)
-        ]
-        smoother = min(corrected, key=lambda rival: rival.window.h.prod())
-        # Rows in one bin that lie between the same thresholds act alike, and are pooled.
-        between = np.sort(thresholds).searchsorted(sample.y)
-        between = (mid_ranks(sample.y) * Y_BINS).astype(int) if self.smoothing else between
-        code = smoother.bins.index.astype(np.intp) * (between.max() + 1) + between
-        _, members, pool = np.unique(code, return_index=True, return_inverse=True)
-        D = sparse.csr_array((np.ones(len(pool)), (np.arange(len(pool)), pool)))
-        rows = smoother.rows(points)[:, smoother.bins.index[members]]
-        below = self._below(thresholds, 1.0, members)
-        noise = Noise(sample, np.ones(len(sample)))
-        influence = (rows * (below - self._values(y, points)[:, None])) @ noise.influence(D)
-        spread = influence.spread((rows * below) @ (sample.weights @ D), self.regression.edf)
-        # Where every row is on one side, one more on the other side must stay possible.
-        return replace(spread, root=np.column_stack([spread.root, np.abs(rows).max(axis=1) / 2]))
+        rivals = [smoother.less_biased() for smoother in (self.smoother, self.regression.smoother)]
+        return min(rivals, key=lambda rival: rival.window.h.prod()), self.regression.edf
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,11 +71,14 @@ class _ByIndex(ConditionalDistribution):
     regression: LocalFit = field(kw_only=True)
     by_index: ConditionalDistribution = field(kw_only=True)
 
+    def _index(self, points: Array) -> Array:
+        return self.regression.curve.evaluate(points)[:, None].clip(*self.by_index.sample.limits[0])
+
     def _values(self, y: Any, points: Array) -> Array:
-        index = self.regression.curve.evaluate(points)[:, None].clip(
-            *self.by_index.sample.limits[0]
-        )
-        return self.by_index._values(np.broadcast_to(y, len(points)), index)
+        return self.by_index._values(np.broadcast_to(y, len(points)), self._index(points))
+
+    def _quantiles(self, tau: Array | float, points: Array) -> Array:
+        return self.by_index._quantiles(tau, self._index(points))
 
     def _curve(self, y: float, label: str) -> Curve:
         return replace(super()._curve(y, label), function=partial(self._values, y))

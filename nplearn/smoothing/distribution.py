@@ -9,23 +9,27 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from nplearn.core.arrays import Array, Data, Function, by_blocks, mid_ranks
+from nplearn.core.arrays import Array, Data, Function, blocks, by_blocks, mid_ranks
 from nplearn.core.cautions import SupportWarning, check_between, check_option, warn
 from nplearn.core.curve import Curve
+from nplearn.core.domain import Domain
 from nplearn.core.frames import in_one_order
 from nplearn.core.inputs import encode_points
+from nplearn.core.noise import Noise
 from nplearn.core.precision import at_the_precision_of
 from nplearn.core.public import Public
 from nplearn.core.sample import Sample
+from nplearn.core.spread import Spread
 from nplearn.smoothing.bandwidth import Bandwidth, read_bandwidth
 from nplearn.smoothing.kernels import GAUSSIAN, Kernel
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.plan import Plan
+from nplearn.smoothing.quantiles import check_share, invert, with_wide_slopes, woodruff
 from nplearn.smoothing.regression import choose_window
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
-Y_BINS = 200  # a binned rank is then right to about half a percent
+Y_BINS = 200  # quantile groups of y, within which a binned rank is interpolated
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +70,84 @@ class ConditionalDistribution(Public):
         check_between("y", y, -np.inf, np.inf)
         label = f"P({self.sample.response} <= {y:g})"
         return self._curve(float(at_the_precision_of(self.sample.y, y)), label)
+
+    def quantile(self, tau: float) -> Curve:
+        """The ``tau`` quantile of Y given X = x as a :class:`Curve` of x, with bands.
+
+        It is the least y at which F(y | x) reaches ``tau``, so quantile curves never cross.
+        It is NaN beyond the data.
+        """
+        check_share(tau)
+        sample, reason = self.sample, "a quantile is not extrapolated beyond the data"
+        curve = Curve(
+            function=partial(self._quantiles, tau),
+            columns=sample.columns,
+            domain=Domain.around(sample.X, reason),
+            label=f"{tau:g} quantile of {sample.response}",
+            uncertainty=partial(self._quantile_spread, tau),
+            observed=sample.X,
+        )
+        return with_wide_slopes(curve)
+
+    @cached_property
+    def _order(self) -> Array:
+        return np.argsort(self.sample.y)
+
+    def _quantiles(self, tau: Array | float, points: Array) -> Array:
+        """``tau`` is one number, or one or more rows with a value for each point."""
+        sample, order = self.sample, self._order
+        y, index = sample.y[order], self.smoother.bins.index[order]
+        tau = np.broadcast_to(tau, np.broadcast_shapes(np.shape(tau), (len(points),)))
+        if self.smoothing:
+            spread_out = np.add.outer(
+                np.quantile(y, np.linspace(0, 1, 201)), self.smoothing * np.arange(-3, 4)
+            )
+            y = np.sort(spread_out.ravel())
+
+        def block(some: Array) -> Array:
+            weights = self.smoother.rows(points[some])[:, index] * sample.weights[order]
+            if not self.smoothing:
+                return invert(y, weights.cumsum(axis=1), tau[..., some]).T
+            parts = (weights @ self._below(y[b], 1.0, order).T for b in blocks(len(y), len(order)))
+            return invert(y, np.hstack(list(parts)), tau[..., some]).T
+
+        return by_blocks(block, np.arange(len(points)), len(sample) // 8).T
+
+    def _quantile_spread(self, tau: float, points: Array) -> Spread:
+        y = self._quantiles(tau, points)
+        of_F = self._spread(y, points)
+        bias = self._values(y, points) - of_F.centre
+        return woodruff(partial(self._quantiles, points=points), tau + bias, of_F)
+
+    def _thresholds(self, y: Any, points: Array) -> Array:
+        """What the sample's response is compared with, for F at y and these points."""
+        return np.broadcast_to(y, len(points))
+
+    @cached_property
+    def _edf(self) -> float:
+        return LocalFit(self.sample, self.smoother).edf
+
+    def _corrected(self) -> tuple[Smoother, float]:
+        """The smoother behind a band, and the degrees of freedom of the fit."""
+        return self.smoother.less_biased(), self._edf
+
+    def _spread(self, y: Any, points: Array) -> Spread:
+        """The band of F(y | x), where y may differ from point to point."""
+        sample, thresholds = self.sample, self._thresholds(y, points)
+        smoother, edf = self._corrected()
+        # Rows in one bin that lie between the same thresholds act alike, and are pooled.
+        between = np.sort(thresholds).searchsorted(sample.y)
+        between = (mid_ranks(sample.y) * Y_BINS).astype(int) if self.smoothing else between
+        code = smoother.bins.index.astype(np.intp) * (between.max() + 1) + between
+        _, members, pool = np.unique(code, return_index=True, return_inverse=True)
+        D = sparse.csr_array((np.ones(len(pool)), (np.arange(len(pool)), pool)))
+        rows = smoother.rows(points)[:, smoother.bins.index[members]]
+        below = self._below(thresholds, 1.0, members)
+        noise = Noise(sample, np.ones(len(sample)))
+        influence = (rows * (below - self._values(y, points)[:, None])) @ noise.influence(D)
+        spread = influence.spread((rows * below) @ (sample.weights @ D), edf)
+        # Where every row is on one side, one more on the other side must stay possible.
+        return replace(spread, root=np.column_stack([spread.root, np.abs(rows).max(axis=1) / 2]))
 
     def to_frame(self, y: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
         """``at(y).to_frame()`` for each of some thresholds y, stacked in one table."""

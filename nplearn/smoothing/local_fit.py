@@ -16,8 +16,9 @@ from nplearn.core.inputs import encode_points
 from nplearn.core.noise import Noise
 from nplearn.core.public import Public
 from nplearn.core.sample import Sample
+from nplearn.core.scores import error_proxies
 from nplearn.core.serial import serial_errors
-from nplearn.core.spread import Spread, error_proxies
+from nplearn.core.spread import Spread
 from nplearn.core.summary import Summary
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.fast.bins import Bins, bin_sample
@@ -252,8 +253,23 @@ class LocalFit(Public):
 
         ax = self.curve.plot(ax, **options)
         if data and len(self.sample.columns) == 1:
+            # The data widen the view, but a few stray values must not flatten the curve.
+            low, high = np.quantile(self.sample.y, [0.02, 0.98])
+            near = self.sample.y.clip(low - (high - low) / 2, high + (high - low) / 2)
+            limits = np.r_[ax.dataLim.intervaly, near.min(), near.max()]
             draw_points(ax, self.sample.X[:, 0], self.sample.y)
+            ax.dataLim.intervaly = (
+                limits[np.isfinite(limits)].min(),
+                limits[np.isfinite(limits)].max(),
+            )
+            ax.autoscale_view()
         return ax
+
+    def plot_residuals(self, axes: Any = None) -> Array:
+        """Draw three checks on the residuals: their mean, their spread and their distribution."""
+        from nplearn.core.diagnostics import draw_residuals
+
+        return draw_residuals(self.sample, self.fitted, np.ones(len(self.sample)), False, axes)
 
 
 def goodness(sample: Sample, residuals: Array, edf: float) -> dict[str, float]:

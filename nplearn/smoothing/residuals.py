@@ -6,11 +6,11 @@ import numpy as np
 
 from nplearn.core.arrays import Array
 from nplearn.core.least_squares import Span
-from nplearn.core.noise import Noise, SerialNoise, left_out_residuals
+from nplearn.core.noise import Noise, SerialNoise, errors_behind
 from nplearn.core.sample import Sample
+from nplearn.core.scores import error_proxies
 from nplearn.core.serial import SerialErrors
 from nplearn.core.splines import spline_basis
-from nplearn.core.spread import error_proxies
 from nplearn.smoothing.polynomial import exponents
 
 MOST_SHAPES = 60  # more would add time, and almost nothing to any cluster's leverage
@@ -47,7 +47,10 @@ def estimate_noise(
 ) -> Noise:
     """``terms`` has the columns and the degrees of freedom of each smooth term."""
     if sample.groups is not None:
-        span = Span.of(sample.weights, linear, *(shapes(X, edf) for X, edf in terms))
-        return Noise(sample, left_out_residuals(sample, residuals, span))
+        columns = [linear, *(shapes(X, edf) for X, edf in terms)]
+        span = Span.of(sample.weights, *columns, effects=sample.effects)
+        return Noise(sample, errors_behind(sample, residuals, span))
+    if sample.effects:
+        residuals = sample.effects.restored(residuals, None)
     errors = error_proxies(sample, residuals, leverage)
     return SerialNoise(sample, errors, process) if process else Noise(sample, errors)

@@ -19,7 +19,7 @@ from nplearn.core.influence import Influence
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.fast.bins import Bins, fine_bins
-from nplearn.smoothing.fast.tabulation import tabulated, tabulated_surface
+from nplearn.smoothing.fast.tabulation import ByLevel, at_level, tabulated, tabulated_surface
 from nplearn.smoothing.plan import AUTOMATIC, Plan
 from nplearn.smoothing.polynomial import Exponent, exponents, inverse_moments, weighted_monomials
 from nplearn.smoothing.window import Window
@@ -133,15 +133,17 @@ class Smoother:
     def function(self, sums: Array, domain: Domain) -> Function:
         """The fit as a function; a binned fit in one or two dimensions is tabulated once."""
         function = partial(self.values, sums)
+        knots = 16 if self.window.kernel.power else 6
+        spline = partial(tabulated, window=self.window, plan=self.plan, per_bandwidth=knots)
         if self.plan.binned and len(self.window.columns) == len(self.units) == 1:
             low, high = domain.low - domain.margin, domain.high + domain.margin
-            return tabulated(
-                function,
-                self.window,
-                self.plan,
-                low[0],
-                high[0],
-                16 if self.window.kernel.power else 6,
+            return spline(function, low=low[0], high=high[0])
+        if self.plan.binned and domain.ranges is not None:
+            return ByLevel(
+                [
+                    spline(partial(at_level, function, code), low=low, high=high)
+                    for code, (low, high) in enumerate(domain.ranges)
+                ]
             )
         if (
             self.plan.safeguards

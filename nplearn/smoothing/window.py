@@ -35,6 +35,11 @@ class Window:
         """The Gaussian bandwidths that would smooth as much."""
         return self.h / self.kernel.stretch
 
+    @property
+    def is_by_level(self) -> bool:
+        """Whether it smooths one column separately at each level of a second."""
+        return self.continuous == [0] and len(self.columns) == 2 and self.h[1] == 0
+
     def with_h(self, h: Array) -> "Window":
         return replace(self, bandwidth=replace(self.bandwidth, values=h, at_limits=()))
 

@@ -20,6 +20,7 @@ from nplearn.core.least_squares import Span
 from nplearn.core.options import Degree
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth, join
+from nplearn.smoothing.kernels import GAUSSIAN
 from nplearn.two_step.defaults import terms_of
 from nplearn.two_step.propensity import PROPENSITY, Propensity
 from nplearn.two_step.series_regression import (
@@ -109,7 +110,7 @@ class ArmExpansion:
 def _mills_ratio(chance: Array) -> Array:
     """Minus the mean of a standard normal variable over this share of its lowest values."""
     chance = chance.clip(1e-4, 1)
-    return np.exp(-(special.ndtri(chance) ** 2) / 2) / np.sqrt(2 * np.pi) / chance
+    return GAUSSIAN(special.ndtri(chance)) / chance
 
 
 def _less_its_part_in(bend: Array, span: Span, y: Linear) -> Linear:

@@ -14,7 +14,7 @@ from nplearn.core.cautions import SupportWarning, check_option, warn
 from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
-from nplearn.core.estimate import Estimate, HypothesisTest
+from nplearn.core.estimate import HypothesisTest
 from nplearn.core.options import AutoBandwidths, ControlKind, Degree, FirstStageKind, Keys, Missing
 from nplearn.core.sample import Sample
 from nplearn.two_step.covariates import additive_terms
@@ -98,21 +98,20 @@ class ControlFunctionFit(TriangularFit):
 
     @cached_property
     def surface(self) -> Curve:
-        """μ as a function of x and the ``joint`` covariate together."""
+        """μ as a function of x and the ``joint`` covariate together.
+
+        For a category it is a curve for each level, with ``difference`` and ``equality_test``.
+        """
         if self.joint is None:
             raise ValueError("no covariate enters jointly with x; name one with joint=")
         part = self.inference.sample.select(
             self.inference.model.triangle.arguments(self.inference.sample)
         )
-        domain = Domain.around(part.X, f"{part.names} are beyond the data")
+        around = Domain.by_level if part.columns[1].levels else Domain.around
+        domain = around(part.X, f"{part.names} are beyond the data")
         return self.inference.curve(
             Target("surface"), part.columns, domain, self.structural.label, part.X
         )
-
-    @property
-    def average_derivative(self) -> Estimate:
-        """The mean slope of μ in x, over the rows that are not at a point mass."""
-        return self.estimates["average derivative"]
 
     def exogeneity_test(
         self, *, draws: int = 999, rng: Seed = 0, n_jobs: int | None = None
@@ -145,6 +144,7 @@ def control_function(
     covariates: Data = None,
     joint: str | None = "auto",
     linear: Keys = (),
+    absorb: Data = None,
     control: ControlKind | ArrayLike = "auto",
     method: Method = "backfitting",
     degree: Degree = "auto",
@@ -179,10 +179,13 @@ def control_function(
     covariates : array_like or DataFrame, optional
         Exogenous variables W. They enter both stages additively, discrete ones linearly.
     joint : "auto", None or a covariate's name
-        A continuous covariate that may interact freely with x. ``"auto"`` picks one only
-        if a test finds the interaction at the 0.2% level.
+        A covariate that may interact freely with x; a category gets a curve for each level.
+        ``"auto"`` picks a continuous one, if a test finds its interaction at the 0.2% level.
     linear : names
         Continuous covariates or instruments that enter as straight lines.
+    absorb : array_like or DataFrame, optional
+        One or two columns of labels, whose fixed effects enter both stages. They need
+        ``method="backfitting"``, an additive or linear first stage, and an estimated control.
     control : {"auto", "residual", "rank"} or array_like
         V as the first-stage residual; as the conditional rank of x, which suits a skewed x or
         one whose spread depends on Z; or known values, which gives the oracle. ``"auto"`` is the
@@ -223,6 +226,13 @@ def control_function(
     """
     check_option("method", method, Method)
     check_option("degree", degree, ("auto", 0, 1, 2))
+    if absorb is not None and (
+        method != "backfitting" or first_stage == "kernel" or not isinstance(control, str)
+    ):
+        raise ValueError(
+            "absorb needs method='backfitting', a first stage that is not 'kernel', and a control "
+            "that is not given. Otherwise enter the factor as a category among the covariates"
+        )
     bandwidths = {"first": first_bandwidth, "second": bandwidth}
     sample, triangle, strength = read_triangle(
         x,
@@ -237,6 +247,7 @@ def control_function(
         separable=True,
         weights=weights,
         groups=groups,
+        absorb=absorb,
         missing=missing,
     )
     solve, expansion = METHODS[method]

@@ -12,10 +12,10 @@ from scipy import special
 from nplearn.additive.concurvity import rank_basis
 from nplearn.core.arrays import Array
 from nplearn.core.sample import Sample
+from nplearn.core.scores import cluster_scores
 from nplearn.core.splines import spline_basis
-from nplearn.core.spread import cluster_scores
 from nplearn.two_step.first_stage import FirstStage
-from nplearn.two_step.series_regression import generous_size
+from nplearn.two_step.series_regression import generous_size, has_covariates
 
 DEPENDENT = 0.01  # the p-value below which the residual's law counts as varying
 NEGLIGIBLE = 0.05  # dependence this small, beside a part's pull on x, does no harm
@@ -29,7 +29,7 @@ def residual_varies(sample: Sample, first: FirstStage) -> bool:
     """
     shapes = rank_basis(first.generated, 3)
     shapes -= sample.mean(shapes)
-    parts = [first.instrument_index, first.covariate_index][: 1 + bool(sample.roles["covariates"])]
+    parts = [first.instrument_index, first.covariate_index][: 1 + has_covariates(sample)]
     pvalues = []
     for part in parts:
         # In a large sample even the first stage's smoothing bias shows. It does not matter

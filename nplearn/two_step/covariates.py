@@ -63,8 +63,22 @@ class HasCovariates:
     def component(self, points: Array, name: str) -> Array:
         return self.additive.components[name].evaluate(points)
 
+    def slope_of_component(self, name: str) -> float:
+        own = self.additive.solution.components[self.additive.components.position(name)]
+        return float(own.term.sample.mean(own.slopes_at_the_rows()))
+
     def coefficient(self, name: str) -> float:
         return self.additive.coefficients[name].value
+
+
+def mean_slope(
+    fit: AdditiveInfluence, a: int, j: int, sample: Sample, per_row: Influence
+) -> Influence:
+    """The influence of component a's slope in its column j, averaged over the sample."""
+    own = fit.solution.components[a]
+    bins = own.smoother.bins
+    estimated = sample.mean(fit.slope(a, bins.nodes, j)[bins.index])
+    return estimated + sampling_error(sample, own.slopes_at_the_rows(j), per_row)
 
 
 class CovariatesExpansion:
@@ -82,6 +96,9 @@ class CovariatesExpansion:
     def component(self, points: Array, name: str) -> Influence:
         a = self.additive.position(name)
         return self.additive.component(a, points) - self.mean_of_component(a)
+
+    def slope_of_component(self, name: str) -> Influence:
+        return mean_slope(self.additive, self.additive.position(name), 0, *self.centring)
 
     def coefficient(self, name: str) -> Influence:
         terms = self.additive.solution.terms

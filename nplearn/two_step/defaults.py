@@ -32,6 +32,7 @@ def few_columns(terms: Terms) -> bool:
     """Whether a full kernel regression could take the place of this additive one."""
     levels = [len(terms.sample.columns[j].levels) for j in terms.linear]
     suited = all(0 < count <= MOST_KERNEL_LEVELS for count in levels)
+    suited = suited and not terms.sample.effects
     return 2 <= len(terms.sample.columns) <= 3 and bool(terms.smooth) and suited
 
 
@@ -50,7 +51,10 @@ def settle_joint(joint: str | None, terms: Terms, candidates: list[int]) -> str 
     smooth = [j for j in candidates if j in terms.smooth_columns]
     if joint != "auto" or "auto" in names:
         joint = None if joint is None else str(joint)
-        check_option("joint", joint, ("auto", None, *(names[j] for j in smooth)))
+        free = [j for j in candidates if j in smooth or terms.sample.columns[j].levels]
+        check_option("joint", joint, ("auto", None, *(names[j] for j in free)))
+        if joint is not None:
+            Terms.of(terms.sample, pairs=[(0, joint)])  # refuses a level too small for a curve
         return joint
     pvalues = {names[j]: quick_pvalue(terms, interactions(terms, [(0, j)])) for j in smooth}
     best = min(pvalues, key=pvalues.__getitem__, default=None)

@@ -14,7 +14,7 @@ from nplearn.core.arrays import Array
 from nplearn.core.parallel import apply_to_each
 from nplearn.core.resampling import Resampler, resample
 from nplearn.core.sample import Sample
-from nplearn.core.spread import degrees_of_freedom
+from nplearn.core.scores import degrees_of_freedom
 from nplearn.two_step.units import Units
 
 Statistic = Callable[[Sample], Array]

@@ -16,7 +16,12 @@ from nplearn.core.noise import errors_behind
 from nplearn.core.options import FirstStageKind
 from nplearn.core.sample import Sample
 from nplearn.two_step.defaults import terms_of
-from nplearn.two_step.series_regression import additive_columns, covariate_span, products
+from nplearn.two_step.series_regression import (
+    additive_columns,
+    covariate_span,
+    has_covariates,
+    products,
+)
 from nplearn.two_step.stages import Regression, Stages
 from nplearn.two_step.units import RowErrors
 
@@ -75,10 +80,12 @@ def covariate_part(sample: Sample, fit: Regression | None, fitted: Array) -> Arr
     regression lets them interact.
     """
     covariates = sample.select(sample.roles["covariates"])
-    if not covariates.columns:
+    if not has_covariates(sample):
         return np.zeros(len(sample))
     if isinstance(fit, AdditiveFit):
-        return fit.solution.effect(covariates.names, covariates.X)
+        solution = fit.solution
+        effects = solution.unexplained - solution.residuals
+        return solution.effect(covariates.names, covariates.X) + effects
     blocks = list(additive_columns(sample, "covariates", ()).values())
     if len(blocks) <= 3:
         blocks += [products(*pair)[:, :6] for pair in combinations(blocks, 2)]
@@ -110,7 +117,9 @@ def _instrument_leverage(sample: Sample, fit: Regression) -> Array:
             linear_terms(part.columns, part.X)[1]
             for part in map(terms.sample.select, (straight, terms.linear[len(straight) :]))
         )
-        leverage += (Span.of(terms.sample.weights, others).beyond(own) ** 2).sum(axis=1)
+        leverage += (
+            Span.of(terms.sample.weights, others, effects=sample.effects).beyond(own) ** 2
+        ).sum(axis=1)
     return terms.sample.weights * leverage
 
 
@@ -137,7 +146,7 @@ def fit_first_stage(
     fit = stages.first_stage("first", terms, how)
     if stages.is_automatic("first", "second"):
         share = own_share(sample, fit)
-        if share.any() or (sample.roles["covariates"] and how != "linear"):
+        if share.any() or (has_covariates(sample) and how != "linear"):
             return _jackknifed(sample, fit, share, how, linear)
     # Lecture 11's first step. It is also all that a few linear instruments need.
     index = covariate_part(sample, fit, fit.fitted)
@@ -160,7 +169,7 @@ def _jackknifed(
     held = covariates
     if how == "linear":
         straight = additive_columns(sample, "covariates", tuple(sample.names))
-        held = Span.of(sample.weights, *straight.values())
+        held = Span.of(sample.weights, *straight.values(), effects=sample.effects)
     (factor,) = held.coefficients(part[:, None], x)
     residuals = held.residuals(x - factor * part)
     return FirstStage(fit, residuals, index, factor * part, covariates, held, factor)

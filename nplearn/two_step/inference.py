@@ -200,7 +200,7 @@ class Band:
             return spread
         # A level with one row, or in one cluster, is fitted exactly in both stages and whatever
         # its weight. The second stage's own sandwich allows for that, so it is a floor.
-        missing = max(self.least.std_error**2 - spread.std_error[0] ** 2, 0)
+        missing = max(self.least.uncertainty().std_error[0] ** 2 - spread.std_error[0] ** 2, 0)
         return replace(spread, root=np.append(spread.root, [[missing**0.5]], axis=1))
 
     def __call__(self, points: Array | None = None) -> Spread:
@@ -235,7 +235,7 @@ class Refits:
             raise ValueError(
                 f"refits of a kernel first stage with over {MOST_QUADRATIC_COLUMNS} columns take "
                 f"at most {MOST_ROWS_TO_REFIT:,} rows, and there are {len(first.sample):,}. "
-                "Leave out draws, or use an additive first stage"
+                "Use an additive first stage"
             )
         wanted = [(band.target, band.grid) for band in self.bands]
         refit = partial(_refit, inference.solve, inference.stages, wanted)
@@ -257,9 +257,8 @@ def sharing_refits(
 ) -> tuple[dict[str, Curve], dict[str, Estimate]]:
     """The same curves and estimates, with one run of refits to serve all their bands."""
     results: list[Any] = [*curves.values(), *estimates.values()]
-    refits = Refits(
-        [result.uncertainty for result in results if result.uncertainty.axes is not None]
-    )
+    bands = [result.uncertainty for result in results]
+    refits = Refits([band for band in bands if band.axes is not None and not band.shared])
 
     def shared(result: Any) -> Any:
         if (band := result.uncertainty) not in refits.bands:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from nplearn.core.arrays import Array
+from nplearn.core.groups import at_levels
 from nplearn.core.influence import Influence, Linear
 from nplearn.core.sample import Sample
 from nplearn.two_step.surface import quantile_groups
@@ -83,6 +84,11 @@ class AveragedModel:
         """What these values of the named covariates add to the average."""
         everyone = self.sample.X[:, self.sample.positions(names)]
         return self.effect_of(names, X) - self.sample.mean(self.effect_of(names, everyone))
+
+    def contrast(self, code: int) -> Any:
+        """The surface at one level of a joint category less that at the first, averaged over x."""
+        x, shares, _ = quantile_groups(self.sample, self.sample.X[:, 0], 2 * GROUPS)
+        return np.r_[-shares, shares] @ self.surface(at_levels(x, [0, code]))
 
     def averaged(self, x: Array, values: dict[str, float]) -> Any:
         """The curve with some covariates at ``values``, and the rest averaged."""

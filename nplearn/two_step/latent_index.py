@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from nplearn.additive.fit import AdditiveFit
+from nplearn.additive.fit import AdditiveFit, fit_smoothly
 from nplearn.additive.scoring import AS_BEFORE, Step, local_scoring
-from nplearn.additive.smooth_equations import fit_smoothly
 from nplearn.additive.terms import Terms
 from nplearn.core.arrays import Array
 from nplearn.core.sample import Sample
+from nplearn.smoothing.kernels import GAUSSIAN
 from nplearn.two_step.limits import Limits
 from nplearn.two_step.stages import Stages, bias_corrected
 
@@ -109,7 +109,7 @@ class Link:
         for chance in self.tails(index):
             chance = chance.clip(1e-9, 1 - 1e-9)
             z = special.ndtri(chance)
-            density = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+            density = GAUSSIAN(z)
             total = total + density * (z + density / chance)
         return np.maximum(total, LEAST_INFORMATION)
 
@@ -132,7 +132,7 @@ def latent_step(terms: Terms, link: Link, index: Array) -> Step:
     """One Newton step as a weighted regression."""
     sample, information = terms.sample, link.information(index)
     y = link.stretch * index + link.scores / information
-    working = sample.explaining(y, f"latent {sample.response}").reweighted(information)
+    working = sample.working(y, f"latent {sample.response}", information)
     return Step(terms.on(working), sample.mean_square(link.scores) / sample.mean(information) ** 2)
 
 
@@ -148,7 +148,8 @@ def fit_latent_index(terms: Terms, limits: Limits, stages: Stages) -> tuple[Addi
         start = fit_smoothly(terms, bandwidth).fitted / sample.mean(limits.inside(sample.y))
         # Four steps leave far less than the sampling error. More need not settle, as the
         # Kaplan-Meier estimate jumps whenever two residuals change places.
-        return local_scoring(step_from, start, [bandwidth, AS_BEFORE] * 2)[0]
+        solution = local_scoring(step_from, start, [bandwidth, AS_BEFORE] * 2)[0]
+        return AdditiveFit("Smooth backfitting", solution)
 
     settings = {"bandwidth": stages.given.get("first", "auto")}
     fit = stages.run("first", score, lambda: settings, bias_corrected)

@@ -109,7 +109,7 @@ def _automatic_outcome(
         p,
         propensity.unmoved,
         stages,
-        partners=[sample.X[:, sample.names.index(joint)]] if joint else [],
+        partners=sample.select(sample.positions(joint)) if joint else None,
         multipliers=Terms(others).centred_design(others.names, others.X),
         tuning=propensity.values,
         straight=straight,

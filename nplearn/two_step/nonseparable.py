@@ -1,6 +1,6 @@
 """The nonseparable triangular model: ASF(x) = ∫ E[Y | X = x, V = v] dv, with V = F(X | Z)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal
 
@@ -11,18 +11,19 @@ from nplearn.core.arrays import Array, Data, Seed
 from nplearn.core.cautions import IdentificationWarning, check_between, check_option, warn
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
-from nplearn.core.estimate import Estimate
 from nplearn.core.inputs import encode_points
 from nplearn.core.options import AutoBandwidths, Degree, FirstStageKind, Keys, Missing
 from nplearn.core.sample import Sample
-from nplearn.smoothing.bandwidth import is_automatic
+from nplearn.smoothing.bandwidth import Bandwidth, is_automatic
+from nplearn.smoothing.quantiles import check_share, with_wide_slopes
 from nplearn.two_step.covariates import additive_terms
 from nplearn.two_step.inference import Inference, Target, sharing_refits, unless_weak
 from nplearn.two_step.joint import JointValues
 from nplearn.two_step.ranks import from_normal_scores, normal_scores
 from nplearn.two_step.second_stage import kernel_in_the_control, kernel_tilt
-from nplearn.two_step.stages import Stages
+from nplearn.two_step.stages import Stages, bias_corrected, fit_at_bandwidth
 from nplearn.two_step.structural import KernelStructure, TriangularFit, structural_curve
+from nplearn.two_step.structural_quantiles import StructuralDistribution, bandwidth_for_quantiles
 from nplearn.two_step.surface import longest_run, partial_mean, range_near
 from nplearn.two_step.triangular import REGRESSION_RANK, Triangle, read_triangle
 from nplearn.two_step.triangular_expansion import KernelExpansion
@@ -44,6 +45,9 @@ class Nonseparable(KernelStructure):
     def regression(self, points: Array) -> Array:
         scaled = np.column_stack([points[:, :-1], self.second.scale(points[:, -1])])
         return self.pilot.curve.evaluate(scaled) + self.line(points)
+
+    def quantile(self, points: Array, tau: float, bandwidth: Bandwidth) -> Array:
+        return StructuralDistribution(self, bandwidth).quantile(points, tau)
 
     @cached_property
     def _moved_by_instruments(self) -> Array:
@@ -74,7 +78,7 @@ class Nonseparable(KernelStructure):
         )
         reason = (
             f"common support holds {where}: it needs the instruments to bring "
-            f"{1 - self.tolerance:.0%} of the ranks to x; see bounds()"
+            f"{1 - self.tolerance:.0%} of the ranks to x; see bounds() and extrapolated"
         )
         return Domain(first, last, reason=reason)
 
@@ -107,10 +111,46 @@ def solve(
 class NonseparableFit(TriangularFit):
     """The result of :func:`nonseparable`."""
 
-    @property
-    def average_derivative(self) -> Estimate:
-        """E ∂m(X, V)/∂x. It needs no common support, and is not the mean slope of the ASF."""
-        return self.estimates["average derivative"]
+    def _beyond_common_support(self, curve: Curve) -> Curve:
+        """The curve over all of the data. Where it is not identified it has a mark and no band."""
+        sample, triangle = self.inference.sample, self.inference.model.triangle
+        x = sample.X[triangle.off_the_masses(sample), :1]
+        domain = Domain.around(x, f"{sample.names[0]!r} is beyond the data")
+        return replace(curve, domain=domain, identified=curve.domain, uncertainty=curve.spread)
+
+    @cached_property
+    def extrapolated(self) -> Curve:
+        """The structural function beyond common support too, where it is not identified.
+
+        There it rests on the local polynomial's guess for ranks that never occur. That part is
+        plotted dotted, has no band, and is marked ``extrapolated`` in ``to_frame()``.
+        """
+        return self._beyond_common_support(self.structural)
+
+    def quantile(self, tau: float, *, extrapolate: bool = False) -> Curve:
+        """The quantile structural function: the ``tau`` quantile of Y if x were set from outside.
+
+        Like the structural function it is over the whole population, and needs common support
+        unless you ask to ``extrapolate``. Curves for different ``tau`` never cross.
+        """
+        check_share(tau)
+        plain, corrected = (
+            Target("quantile", {"tau": tau, "bandwidth": h}) for h in self._quantile_bandwidths
+        )
+        own, label = (
+            self.structural,
+            f"structural {tau:g} quantile of {self.inference.sample.response}",
+        )
+        curve = self.inference.curve(corrected, own.columns, own.domain, label, own.observed)
+        curve = replace(curve, function=partial(plain.of, self.inference.model))
+        return with_wide_slopes(self._beyond_common_support(curve) if extrapolate else curve)
+
+    @cached_property
+    def _quantile_bandwidths(self) -> tuple[Bandwidth, Bandwidth]:
+        """That of the estimate, and that of its bias correction."""
+        pilot = self.inference.model.pilot
+        h = bandwidth_for_quantiles(pilot)
+        return h, bias_corrected(fit_at_bandwidth(pilot.sample, h, pilot.degree))["bandwidth"]
 
     @cached_property
     def regression(self) -> Curve:
@@ -141,22 +181,34 @@ class NonseparableFit(TriangularFit):
             raise ValueError(f"outcome_range must be (least, greatest), got {outcome_range}")
         return self.inference.model.bounds(encode_points(x, self.structural.columns), least, most)
 
-    def plot(self, axes: Any = None, **options: Any) -> Array:
-        """Draw the structural function with its bounds, the common support, and any covariates."""
-        from nplearn.core.drawing import as_text, draw_points, panels
+    def plot(self, axes: Any = None, *, extrapolate: bool = False, **options: Any) -> Array:
+        """Draw the structural function with its bounds, the common support, and any covariates.
+
+        With ``extrapolate`` it is continued beyond common support, in place of the bounds.
+        """
+        from nplearn.core.drawing import as_text, draw_points, fit_ticks, one_legend, panels
 
         axes = panels(len(self.curves) + 1, axes)
-        super().plot(np.delete(axes, 1), **options)
+        shown = self.curves | ({"structural": self.extrapolated} if extrapolate else {})
+        for curve, ax in zip(shown.values(), np.delete(axes, 1), strict=True):
+            curve.plot(ax, **options)
         X = self.inference.sample.X[:, 0]
         x = np.quantile(X, np.linspace(0.01, 0.99, 60))
-        for limit, label in zip(self.bounds(x), ("bounds", None), strict=True):
-            axes[0].plot(x, limit, color="0.4", linestyle=":", linewidth=1, label=label)
-        for note in axes[0].texts:
-            note.set(y=0.02, text="only bounds are identified")
-        axes[0].legend(fontsize="small", frameon=False)
+        if not extrapolate:
+            # Bounds can reach the extremes of y, and must not flatten a curve that is identified.
+            if not axes[0].texts:
+                low, high = axes[0].get_ylim()
+                axes[0].set_ylim(low - (high - low) / 2, high + (high - low) / 2)
+            for limit, label in zip(self.bounds(x), ("bounds", None), strict=True):
+                axes[0].plot(x, limit, color="0.4", linestyle=":", linewidth=1, label=label)
+            for note in axes[0].texts:
+                note.set(y=0.02, text="only bounds are identified")
+            axes[0].legend(fontsize="small", frameon=False)
         draw_points(axes[1], X, self.generated)
         axes[1].fill_between(x, *self.supported_ranks(x), alpha=0.15, linewidth=0)
         axes[1].set(xlabel=as_text(self.structural.names[0]), ylabel="ranks reached")
+        fit_ticks(axes[1])
+        one_legend(axes)
         return axes
 
 
@@ -196,7 +248,7 @@ def nonseparable(
         Known ranks, from 0 to 1, give the oracle.
     tolerance : float
         The structural function is NaN at an x that more than this share of the ranks
-        never reach. ``fit.bounds`` holds there too.
+        never reach. ``fit.bounds`` holds there too, and ``fit.extrapolated`` shows a guess.
     degree : {"auto", 0, 1, 2}
         Of the regression m(x, v); ``"auto"`` is 2, or 1 if the bandwidth is numeric.
     bandwidth : "auto", float, sequence, mapping or Bandwidth

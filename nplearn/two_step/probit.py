@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from nplearn.additive.families import PROBIT
 from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.scoring import Step, local_scoring
+from nplearn.additive.scoring import local_scoring, scoring_step
 from nplearn.additive.terms import Terms
 from nplearn.core.arrays import Array
 from nplearn.core.cautions import ConvergenceWarning, warn
 from nplearn.two_step.stages import Stages, bias_corrected
 
-LARGEST_INDEX = 4.0  # a probability within 0.00003 of 0 or 1 is as good as certain
-LONGEST_STEP = 10.0  # of one row's working response, in units of the index
+LARGEST_INDEX = PROBIT.limits[1]  # a probability within 0.00003 of 0 or 1 is as good as certain
 SETTLED = 1e-3  # the mean change in the probabilities at which local scoring stops
-MOST_STEPS = 40  # of local scoring, which usually settles in three or four
+MOST_STEPS = 40  # of local scoring
 
 
 def probit_score(index: Array, outcome: Array) -> tuple[Array, Array]:
@@ -44,27 +44,12 @@ def linear_probit(B: Array, outcome: Array, weights: Array, start: Array) -> tup
     return coefficients, covariance
 
 
-def probit_step(terms: Terms, index: Array) -> Step:
-    """One step of scoring as a weighted regression."""
-    sample = terms.sample
-    near = np.clip(index, -LARGEST_INDEX, LARGEST_INDEX)
-    p, density = special.ndtr(near), np.exp(-(near**2) / 2) / np.sqrt(2 * np.pi)
-    step, information = (sample.y - p) / density, density**2 / (p * (1 - p))
-    if terms.smooth:
-        # A very unlikely outcome asks for a step of thousands, which a smoother would follow
-        # where data are thin. A shorter step with more weight has the same solution.
-        damping = np.maximum(np.abs(step) / LONGEST_STEP, 1)
-        step, information = step / damping, information * damping
-    name = f"probit index of {sample.response}"
-    working = sample.explaining(near + step, name).reweighted(information)
-    return Step(terms.on(working), 1 / sample.mean(information))
-
-
 def _score(
     terms: Terms, index: Array, bandwidth: Any, tolerance: float, steps: int
 ) -> tuple[AdditiveFit, bool]:
-    step = partial(probit_step, terms)
-    return local_scoring(step, index, [bandwidth] * steps, tolerance, special.ndtr)
+    step = partial(scoring_step, PROBIT, terms)
+    solution, settled = local_scoring(step, index, [bandwidth] * steps, tolerance, special.ndtr)
+    return AdditiveFit("Smooth backfitting", solution), settled
 
 
 def _rough_probit(terms: Terms, bandwidth: Any) -> AdditiveFit:

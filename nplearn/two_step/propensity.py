@@ -9,7 +9,9 @@ import pandas as pd
 from scipy import special
 
 from nplearn.additive.concurvity import refuse_exact
+from nplearn.additive.families import PROBIT
 from nplearn.additive.fit import AdditiveFit
+from nplearn.additive.scoring import scoring_step
 from nplearn.additive.terms import Terms
 from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import IdentificationWarning, check_option, warn
@@ -21,7 +23,7 @@ from nplearn.core.sample import Sample, read_sample
 from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.two_step.defaults import few_columns, interacts
 from nplearn.two_step.first_stage import FirstStage, covariate_part, first_terms, own_share
-from nplearn.two_step.probit import LARGEST_INDEX, additive_probit, linear_probit, probit_step
+from nplearn.two_step.probit import LARGEST_INDEX, additive_probit, linear_probit
 from nplearn.two_step.series_regression import covariate_span
 from nplearn.two_step.stages import Regression, Stages, Tuner
 from nplearn.two_step.strength import Strength, checked_instruments
@@ -62,7 +64,7 @@ class Propensity:
         if not isinstance(self.first.fit, AdditiveFit):
             return fitted
         index = special.ndtri(self.left_out)  # a probit's errors are on the scale of its index
-        return np.exp(-(index**2) / 2) / np.sqrt(2 * np.pi) * fitted
+        return PROBIT.slope(index) * fitted
 
 
 def _refuse_separation(terms: Terms, p: Array) -> None:
@@ -264,20 +266,22 @@ def read_participation(
     names = tuple(sample.names[j] for j in sample.positions(linear))
     # An ordinary probit is fitted as it was asked for, on every instrument.
     may_drop = named and propensity != "probit" and all(map(is_automatic, bandwidths.values()))
-    sample, strength = checked_instruments(sample, 0, may_drop)
+    # From a binary instrument an automatic fit reports the compliers' effect, and no curve.
+    sample, strength = checked_instruments(sample, 0, may_drop, role == "selected" or not may_drop)
     participation = Participation(propensity if named else "given", names)
     terms = participation.terms(sample)
     terms.check_size()
     refuse_exact(terms)
-    if np.prod([len(column.levels) or np.inf for column in terms.sample.columns]) <= 2:
+    values = np.prod([len(column.levels) or np.inf for column in terms.sample.columns])
+    if values <= 2 and role == "selected":
         raise ValueError(
             f"the only instrument{' that matters' if strength.unused else ''}, "
             f"{terms.sample.names[0]!r}, is binary, so the propensity takes "
-            "two values and traces no curve. It identifies one LATE, which 2SLS estimates"
+            "two values and traces no curve"
         )
     if participation.kind == "nonparametric":
         joint = few_columns(terms) and interacts(
-            probit_step(terms, additive_probit(terms, Tuner({})).fitted).terms
+            scoring_step(PROBIT, terms, additive_probit(terms, Tuner({})).fitted).terms
         )
         participation = replace(participation, kind="kernel" if joint else "additive")
     return sample, participation, strength, left_out

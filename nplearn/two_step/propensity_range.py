@@ -39,9 +39,9 @@ def jumps(sample: Sample, propensity: Propensity) -> Array | None:
     A binary offer is the usual case. The propensities of people with different covariates then
     fill an interval, but no one's own changes gradually, so no slope is identified.
     """
-    if not sample.roles["covariates"]:
-        return None  # the gaps in the propensity say the same
     Z = sample.X[:, sample.roles["instruments"]]
+    if not sample.roles["covariates"] and len(np.unique(propensity.values.round(9))) > 2:
+        return None  # the gaps in the propensity say the same
     if len(np.unique(Z[:200], axis=0)) > 1 / WIDEST_GAP:
         return None
     value = np.unique(Z, axis=0, return_inverse=True)[1].ravel()

@@ -158,7 +158,9 @@ def solve(
     if covariates.columns:
         # The covariates' own additive effect on y comes out first.
         unmoved = indices[0] + sample.mean(R[0] - indices[0])
-        series = series_regression("second", sample, held, R[0], unmoved, stages, R[1:])
+        series = series_regression(
+            "second", sample, held, R[0], unmoved, stages, generated.without([0])
+        )
         rest = covariates.explaining(sample.y - series.effect, "rest")
         additive = stages.additive("covariates", terms_of(rest, ()))
         y = sample.y - additive.solution.effect(covariates.names, covariates.X)

@@ -114,9 +114,10 @@ class GeneratedFit(Public):
 
     def plot(self, axes: Any = None, **options: Any) -> Array:
         """Draw each of ``curves`` with its band. Other keywords go to ``Curve.plot``."""
-        from nplearn.core.drawing import panels
+        from nplearn.core.drawing import one_legend, panels
 
         axes = panels(len(self.curves), axes)
         for curve, ax in zip(self.curves.values(), axes, strict=True):
             curve.plot(ax, **options)
+        one_legend(axes)
         return axes

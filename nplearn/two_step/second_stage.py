@@ -81,9 +81,9 @@ def additive_in_the_control(
     used, held = held_covariates(triangle, sample, control)
     rows, arguments = triangle.off_the_masses(sample), triangle.arguments(sample)
     held = held.extended(spline_basis(control.scaled[rows], generous_size(len(used))))
-    x, *joint = used.X[:, arguments].T
+    x, joint = used.X[:, 0], used.select(arguments[1:])
     series = series_regression("second", used, held, x, control.unmoved[rows], stages, joint)
-    own = used.select(arguments).explaining(series.response, sample.response)
+    own = replace(used.select(arguments), y=series.response, effects=None)
     structural = stages.additive("second", terms_of(own, (), [pair] if pair else []), h, degree)
     # λ and the covariates' terms are then fitted to y less μ.
     rest = sample.y - structural.components[sample.names[0]].evaluate(sample.X[:, arguments])
@@ -170,7 +170,7 @@ def _without_the_covariates(
     columns = used.select(arguments).adding(control.scaled[rows], CONTROL)
     if not sample.roles["covariates"]:
         return columns, None, None
-    x, *partners = columns.X.T
+    x, partners = columns.X[:, 0], columns.without([0])
     series = series_regression("second", used, held, x, control.unmoved[rows], stages, partners)
     if not others.columns:
         return replace(columns, y=series.response), None, series

@@ -29,7 +29,8 @@ class Separable(Structure):
             # At a chosen value of the joint covariate, only the x seen near it count.
             z = used[:, self.sample.names.index(self.triangle.joint)]
             distance = np.abs(z - values[self.triangle.joint])
-            x = x[distance <= np.quantile(distance, 0.25)]
+            is_category = self.sample.columns[self.sample.names.index(self.triangle.joint)].levels
+            x = x[distance <= (0 if is_category else np.quantile(distance, 0.25))]
         return Domain.around(
             x, f"{self.sample.names[0]!r} is beyond the data, [{x.min():.4g}, {x.max():.4g}]"
         )
@@ -57,9 +58,9 @@ class Backfitted(Separable):
     def control_function(self, v: Array) -> Array:
         return self.component(self.second.scale(v), CONTROL)
 
-    def average_derivative(self) -> float:
+    def average_slope(self, j: int) -> float:
         part = self.second.smooth.solution.terms.smooth[0].sample
-        return float(part.mean(self.first_component.slopes(part.X)[:, 0]) + self.tilt)
+        return float(part.mean(self.first_component.slopes(part.X)[:, j]))
 
 
 @dataclass(frozen=True, eq=False)

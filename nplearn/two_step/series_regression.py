@@ -8,7 +8,6 @@ So an automatic second stage starts with least squares on splines, which holds t
 exactly. It takes the covariates' effect out of y, and the kernel smoother gets what is left.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,8 +18,8 @@ from nplearn.core.influence import Linear
 from nplearn.core.least_squares import Span
 from nplearn.core.noise import errors_behind
 from nplearn.core.sample import Sample
+from nplearn.core.scores import cluster_scores
 from nplearn.core.splines import Splines, spline_basis
-from nplearn.core.spread import cluster_scores
 from nplearn.two_step.stages import Stages
 
 ROWS_PER_COLUMN = 10  # at the least, so that holding the covariates fixed leaves most of the data
@@ -31,6 +30,11 @@ MOST_PRODUCTS = 4  # an interaction uses at most this many functions of each var
 def generous_size(n: int) -> int:
     """The size of a spline that is only held fixed, where too many terms do little harm."""
     return min(round(n**0.2) + 2, 9)
+
+
+def has_covariates(sample: Sample) -> bool:
+    """Fixed effects count as covariates."""
+    return bool(sample.roles["covariates"] or sample.effects)
 
 
 def additive_columns(sample: Sample, role: str, linear: tuple[str, ...]) -> dict[str, Array]:
@@ -55,15 +59,19 @@ def covariate_span(
     covariate named ``free`` is left out, and the index does not bring its effect back in.
     """
     columns = additive_columns(sample, "covariates", linear)
-    additive = Span.of(sample.weights, *columns.values())
-    if not columns:
+    additive = Span.of(sample.weights, *columns.values(), effects=sample.effects)
+    if not columns and not sample.effects:
         return additive
     # With one covariate, a function of the index is a function of that covariate.
-    size = generous_size(len(sample)) if len(columns) > 1 else 1
+    size = (
+        generous_size(len(sample))
+        if len(columns) + len(sample.effects.factors if sample.effects else ()) > 1
+        else 1
+    )
     extra = additive.beyond(spline_basis(index, size))
     if columns.pop(free or "", None) is None:
-        return Span(np.hstack([additive.Q, extra]), sample.weights)
-    return Span.of(sample.weights, *columns.values(), extra)
+        return additive.with_columns(extra)
+    return Span.of(sample.weights, *columns.values(), extra, effects=sample.effects)
 
 
 def _terms_worth_keeping(sample: Sample, held: Span, candidates: Array) -> int:
@@ -77,7 +85,7 @@ def _terms_worth_keeping(sample: Sample, held: Span, candidates: Array) -> int:
     Q = (Q * is_new) / root[:, None]
     y = held.residuals(sample.y)
     slopes = (sample.weights * y) @ Q
-    room = 1 - (held.Q.shape[1] + Q.shape[1]) / len(sample)
+    room = 1 - (held.Q.shape[1] + Q.shape[1] + sample.absorbed) / len(sample)
     errors = (y - Q @ slopes) / np.sqrt(max(room, 0.1))
     # A term that a few rows decide leaves them no residual, so the plain variance is a floor.
     plain = sample.mean_square(errors)
@@ -148,7 +156,7 @@ def series_regression(
     x: Array,
     unmoved: Array,
     stages: Stages,
-    partners: Sequence[Array] = (),
+    partners: Sample | None = None,
     multipliers: Array | None = None,
     tuning: Array | None = None,
     straight: bool = False,
@@ -166,7 +174,10 @@ def series_regression(
     splines = Splines.suiting(
         tuning, min(generous_size(n) + 7, max(n // 20, 3)), first=1 if straight else None
     )
-    others = [spline_basis(z, generous_size(n)) for z in partners]
+    others = [
+        column.expand(z)[1] if column.levels else spline_basis(z, generous_size(n))
+        for column, z in (zip(partners.columns, partners.X.T, strict=True) if partners else ())
+    ]
     multipliers = np.empty((n, 0)) if multipliers is None else multipliers
 
     def terms_at(values: Array) -> list[Array]:
@@ -175,7 +186,7 @@ def series_regression(
 
     *terms, slope_terms = terms_at(x)
     # The shadows are the same terms at the unmoved x.
-    shadows = terms_at(unmoved) if sample.roles["covariates"] else []
+    shadows = terms_at(unmoved) if has_covariates(sample) else []
 
     def sizes() -> list[int]:
         own, *crossed, sloped = [*terms, slope_terms] if tuning is x else terms_at(tuning)
@@ -188,5 +199,5 @@ def series_regression(
     kept = [columns[:, :count] for columns, count in zip(terms, counts, strict=True)]
     columns = np.hstack([slope_terms, *kept, *others])
     # Only what is new in the shadows is held, so that they take nothing from the partners.
-    held = Span(np.hstack([held.Q, held.extended(*others).beyond(*shadows)]), held.weights)
+    held = held.with_columns(held.extended(*others).beyond(*shadows))
     return SeriesRegression(sample, held, columns, multipliers.shape[1], splines.unit)

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from nplearn.additive.fit import AdditiveFit
-from nplearn.additive.smooth_equations import fit_smoothly
+from nplearn.additive.fit import AdditiveFit, fit_smoothly
 from nplearn.additive.terms import Terms
 from nplearn.core.cautions import check_option
 from nplearn.core.options import Degree, FirstStageKind
@@ -48,7 +47,7 @@ def unchanged(fit: Any) -> Settings:
     return {"bandwidth": fit.bandwidth}
 
 
-def _fit_locally(sample: Sample, bandwidth: Any, degree: int | None = None) -> LocalFit:
+def fit_at_bandwidth(sample: Sample, bandwidth: Any, degree: int | None = None) -> LocalFit:
     """With no degree, it is the one that the bandwidth remembers."""
     window = Window(sample.columns, read_bandwidth(bandwidth, sample.columns), GAUSSIAN)
     degree = bandwidth.degrees[0] if degree is None else degree
@@ -122,7 +121,7 @@ class Stages:
             h = narrow * automatic_bandwidth(sample, degree, **options) if chosen else bandwidth
             return {"bandwidth": h, "degree": degree}
 
-        return self.run(name, partial(_fit_locally, sample), settings, corrected)
+        return self.run(name, partial(fit_at_bandwidth, sample), settings, corrected)
 
     def first_stage(self, name: str, terms: Terms, how: FirstStageKind) -> Regression:
         """A regression that is ``"additive"``, ``"kernel"`` or ``"linear"``."""

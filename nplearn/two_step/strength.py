@@ -11,7 +11,7 @@ from nplearn.core.arrays import Array
 from nplearn.core.cautions import WeakInstrumentWarning, warn
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
-from nplearn.core.spread import cluster_scores, degrees_of_freedom
+from nplearn.core.scores import cluster_scores, degrees_of_freedom
 
 WEAK = 10.0  # the usual rule of thumb for a first-stage F
 IRRELEVANT = 0.2  # above this p-value there is no sign of any first stage
@@ -56,15 +56,12 @@ def measure_strength(
 ) -> Strength:
     """Regress ``target`` on the instruments and covariates, and test the instruments."""
     n, root = len(sample), np.sqrt(sample.weights)[:, None]
-    controls = np.linalg.qr(
-        root
-        * np.column_stack(
-            [np.ones(n), _basis(sample, covariates, 4 if n > 40 * len(covariates) else 1)]
-        )
-    )[0]
+    flexible = _basis(sample, covariates, 4 if n > 40 * len(covariates) else 1)
+    controls = Span.of(sample.weights, flexible, effects=sample.effects)
+    held = 1 + controls.Q.shape[1] + sample.absorbed_across_units
 
     def residualised(values: Array) -> Array:
-        return root * values - controls @ (controls.T @ (root * values))
+        return root * controls.residuals(values)
 
     x = residualised((target - target.mean())[:, None])[:, 0]
     found = [Strength(0.0, 1.0, 0.0)]
@@ -78,7 +75,7 @@ def measure_strength(
         q, coefficients = Z.shape[1], Z.T @ x
         # Residuals under the null would cap F; these are the usual ones.
         scores = cluster_scores(sample, (x - Z @ coefficients) / sample.weights) @ Z
-        variance = scores.T @ scores * n / max(n - q - controls.shape[1], 1)
+        variance = scores.T @ scores * n / max(n - q - held, 1)
         F = float(
             coefficients
             @ np.linalg.solve(variance + 1e-14 * (x @ x) / n * np.eye(q), coefficients)
@@ -113,10 +110,13 @@ def _useless_beside_a_binary(sample: Sample, target: Array) -> list[int]:
     return rest if added.pvalue > max(0.002 if own.F > STRONG else 0.05, own.pvalue) else []
 
 
-def checked_instruments(sample: Sample, column: int, may_drop: bool) -> tuple[Sample, Strength]:
+def checked_instruments(
+    sample: Sample, column: int, may_drop: bool, needs_a_curve: bool = True
+) -> tuple[Sample, Strength]:
     """Refuse instruments that are irrelevant for a column, and warn of weak ones.
 
     With ``may_drop``, the sample comes back without those that are useless beside a binary one.
+    A binary instrument alone is worth a warning only to a model that ``needs_a_curve``.
     """
     if not sample.roles["instruments"]:
         raise ValueError("instruments is empty: the model needs at least one")
@@ -129,7 +129,7 @@ def checked_instruments(sample: Sample, column: int, may_drop: bool) -> tuple[Sa
     instruments, covariates = sample.roles["instruments"], sample.roles["covariates"]
     strength = measure_strength(sample, target, instruments, covariates)
     names = [sample.names[j] for j in instruments]
-    beyond = " beyond the covariates" if covariates else ""
+    beyond = " beyond the covariates" if covariates or sample.effects else ""
     if strength.pvalue > IRRELEVANT:
         raise ValueError(
             f"the instruments {names} are irrelevant: they show no effect on {name!r}{beyond} "
@@ -143,7 +143,7 @@ def checked_instruments(sample: Sample, column: int, may_drop: bool) -> tuple[Sa
             "and intervals may not cover",
             WeakInstrumentWarning,
         )
-    if len(useful) == 1 and len(useful[0].levels) == 2:
+    if len(useful) == 1 and len(useful[0].levels) == 2 and (needs_a_curve or unused):
         fate = f" We leave out {list(unused)}" if may_drop else f" Consider dropping {list(unused)}"
         warn(
             f"the only instrument{' that matters' if unused else ''}, {useful[0].name!r}, is "

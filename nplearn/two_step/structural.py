@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nplearn.core.arrays import Array
 from nplearn.core.columns import ByLabel
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
+from nplearn.core.estimate import Estimate, estimates_table
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.two_step.covariates import HasCovariates, read_values
-from nplearn.two_step.inference import Inference, Target
+from nplearn.two_step.inference import Inference, Target, sharing_refits
 from nplearn.two_step.joint import AveragedModel
 from nplearn.two_step.result import GeneratedFit
 from nplearn.two_step.second_stage import SecondStage
@@ -54,6 +56,13 @@ class Structure(AveragedModel, HasCovariates):
     def effect_of(self, names: list[str], X: Array) -> Array:
         return self.additive.solution.effect(names, X)
 
+    def average_slope(self, j: int) -> float:
+        """The smoother's mean slope in x, for j = 0, or else in the joint covariate."""
+        raise NotImplementedError
+
+    def average_derivative(self) -> float:
+        return self.average_slope(0) + self.tilt
+
     def domain(self, values: dict[str, float]) -> Domain:
         """Where the structural function is identified."""
         raise NotImplementedError
@@ -80,9 +89,9 @@ class KernelStructure(Structure):
         kept = list(range(points.shape[1]))
         return partial_mean(self.pilot, kept, points, *self.measure) + self.line(points)
 
-    def average_derivative(self) -> float:
+    def average_slope(self, j: int) -> float:
         weights = self.sample.weights[self.triangle.off_the_masses(self.sample)]
-        return float(np.average(self.pilot.slopes_at_the_rows(0), weights=weights)) + self.tilt
+        return float(np.average(self.pilot.slopes_at_the_rows(j), weights=weights))
 
 
 def structural_curve(inference: Inference, values: dict[str, float]) -> Curve:
@@ -109,6 +118,34 @@ class TriangularFit(GeneratedFit):
     def structural_at(self, **covariates: Any) -> Curve:
         """The structural function with some covariates at chosen values."""
         return structural_curve(self.inference, read_values(self.inference.sample, covariates))
+
+    @property
+    def average_derivative(self) -> Estimate:
+        """The mean slope in x, over the rows that are not at a point mass.
+
+        In the nonseparable model it is E ∂m(X, V)/∂x. That needs no common support, and is not
+        the mean slope of the structural function.
+        """
+        return self.estimates["average derivative"]
+
+    def marginal_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """A table of the average derivative in x and in each covariate, with the control fixed.
+
+        A category has each level's average contrast with its first.
+        """
+        sample, estimate = self.inference.sample, self.inference.estimate
+        rows = {sample.names[0]: self.average_derivative}
+        for column in (sample.columns[j] for j in sample.roles["covariates"]):
+            for code, label in enumerate(column.expand(np.empty(0))[0], 1):
+                if column.name == self.joint and column.levels:
+                    rows[label] = estimate(Target("contrast", {"code": code}), label)
+                elif column.name == self.joint:
+                    rows[label] = estimate(Target("average_slope", {"j": 1}), label)
+                elif label in self.coefficients:
+                    rows[label] = self.coefficients[label]
+                else:
+                    rows[label] = estimate(Target("slope_of_component", {"name": label}), label)
+        return estimates_table(sharing_refits({}, rows)[1], level)
 
     @property
     def joint(self) -> str | None:

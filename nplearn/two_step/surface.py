@@ -16,7 +16,7 @@ NEIGHBOURHOOD = 0.5  # in robust standard deviations
 FEWEST = 10  # with fewer neighbours than this, nothing counts as supported
 
 
-def _partial_mean_rows(
+def partial_mean_rows(
     fit: LocalFit, kept: list[int], points: Array, nodes: Array, q: Array
 ) -> Function:
     """A function from the numbers of some of the points to their weights on the fit's sums."""
@@ -31,7 +31,7 @@ def _partial_mean_rows(
 
 def partial_mean(fit: LocalFit, kept: list[int], points: Array, nodes: Array, q: Array) -> Array:
     """Σ_j q_j m(x, w_j), where x holds the ``kept`` columns and w the others."""
-    rows = _partial_mean_rows(fit, kept, points, nodes, q)
+    rows = partial_mean_rows(fit, kept, points, nodes, q)
     centred = by_blocks(
         lambda some: rows(some) @ fit.sums, np.arange(len(points)), len(fit.sums) // 4
     )
@@ -42,7 +42,7 @@ def partial_mean_influence(
     fit: LocalFit, sums: Influence, kept: list[int], points: Array, nodes: Array, q: Array
 ) -> Influence:
     """The influence of that average, given that of the fit's sums."""
-    rows = _partial_mean_rows(fit, kept, points, nodes, q)
+    rows = partial_mean_rows(fit, kept, points, nodes, q)
     return np.nan_to_num(by_blocks(rows, np.arange(len(points)), sums.size // 4)) @ sums
 
 

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from nplearn.core.arrays import Array, Data, Function, Seed
 from nplearn.core.cautions import check_between, check_option
@@ -15,6 +14,7 @@ from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate, HypothesisTest
 from nplearn.core.options import AutoBandwidths, Keys, Missing, PropensityKind
 from nplearn.core.precision import as_typed
+from nplearn.core.wald import wald_test
 from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.two_step.average_effects import (
     NAMED,
@@ -107,8 +107,16 @@ class TreatmentFit(GeneratedFit):
         """The mean of the MTE over its support; after a leap, the effect on the compliers."""
         return self.estimates["ATE on support"].announced()
 
-    def late(self, low: float, high: float) -> Estimate:
-        """The mean effect on those whose resistance lies between ``low`` and ``high``."""
+    def late(self, low: float | None = None, high: float | None = None) -> Estimate:
+        """The mean effect on those whose resistance lies between ``low`` and ``high``.
+
+        With no limits it is the effect on all whom the instruments move, the compliers. For a
+        binary instrument and no covariates, that is the Wald estimate.
+        """
+        if low is None and high is None:
+            return replace(self.ate_on_support, label="LATE")
+        if low is None or high is None:
+            raise ValueError("late takes both low and high, or neither")
         limits, label = self._limits((low, high)), f"LATE({low:g}, {high:g})"
         return average_effect(self.inference, self.mte, self.tolerance, limits, label).announced()
 
@@ -160,13 +168,9 @@ class TreatmentFit(GeneratedFit):
             raise ValueError(f"there is no MTE to test: {self.mte.domain.reason}")
         spread = self.mte.spread(low + (u[:, None] + 1) / 2 * (high - low))
         contrasts = np.array([u - u.mean(), u**2 - np.mean(u**2)])
-        trends = spread.combined(contrasts)
-        # The covariance is estimated, so the statistic is Hotelling's T², a multiple of an F.
         # A trend rests on all the rows, and so has more degrees of freedom than one point.
-        df = replace(trends, df=self.inference.df).local_df.mean() - 1
-        T2 = trends.centre @ np.linalg.solve(trends.root @ trends.root.T, trends.centre)
-        F = float(T2 * df / (2 * (df + 1)))
-        return HypothesisTest("the MTE is flat", F, float(special.fdtrc(2, df, F)))
+        trends = replace(spread.combined(contrasts), df=self.inference.df)
+        return wald_test("the MTE is flat", trends)
 
     def plot(self, axes: Any = None, **options: Any) -> Array:
         """Draw the MTE, and the propensities of the treated and the untreated."""
@@ -219,7 +223,7 @@ def marginal_treatment_effect(
     With automatic bandwidths, only the instruments' variation in P identifies it. A level of a
     covariate with fewer than two treated or untreated rows, or in which the instruments do not
     vary, is left out with a warning. If the instruments move each propensity only by a leap, as
-    a binary offer does, the MTE is NaN and ``ate_on_support`` is the effect on the compliers.
+    a binary offer does, the MTE is NaN and ``late()`` is the effect on the compliers.
 
     Parameters
     ----------

@@ -18,12 +18,14 @@ from nplearn.additive.influence import AdditiveInfluence
 from nplearn.core.arrays import Array
 from nplearn.core.influence import Influence
 from nplearn.core.noise import errors_behind
-from nplearn.two_step.covariates import CovariatesExpansion
+from nplearn.smoothing.bandwidth import Bandwidth
+from nplearn.two_step.covariates import CovariatesExpansion, mean_slope
 from nplearn.two_step.distribution_regression import RegressionRank
 from nplearn.two_step.joint import AveragedExpansion
 from nplearn.two_step.ranks import RankScale
 from nplearn.two_step.second_stage import less_the_move, tilt_span
 from nplearn.two_step.structural import Structure
+from nplearn.two_step.structural_quantiles import StructuralDistribution
 from nplearn.two_step.surface import partial_mean_influence
 from nplearn.two_step.triangular import CONTROL, GIVEN, RESIDUAL
 from nplearn.two_step.units import RowErrors, sampling_error
@@ -53,12 +55,15 @@ class TriangularExpansion(AveragedExpansion, CovariatesExpansion):
         if model.additive:
             self.centring = model.additive.sample, per_row
 
-    def smoothed_response(self, errors: Array, slopes: Array) -> tuple[Influence | None, Influence]:
-        """The influence of any series regression's effect, and of the response that it leaves."""
+    def own_errors(self, errors: Array, slopes: Array) -> Influence:
+        """Lecture 16's ε - m'δ, in the rows of the second stage."""
         series = self.model.second.series
         errors = series.errors(errors) if series else errors
-        # Lecture 16's ε - m'δ.
-        y = errors * self.per_row[self.rows] - slopes * self.delta[self.rows]
+        return errors * self.per_row[self.rows] - slopes * self.delta[self.rows]
+
+    def smoothed_response(self, errors: Array, slopes: Array) -> tuple[Influence | None, Influence]:
+        """The influence of any series regression's effect, and of the response that it leaves."""
+        series, y = self.model.second.series, self.own_errors(errors, slopes)
         return series.split(y)[:2] if series else (None, y)
 
     def tilt_after(self, errors: Array, change: Influence, slopes: Array) -> Influence:
@@ -79,6 +84,12 @@ class TriangularExpansion(AveragedExpansion, CovariatesExpansion):
         x = self.sample.X[:, 0]
         centre = sampling_error(self.sample, x, self.per_row)
         return (points[:, 0] - self.sample.mean(x)) * self.tilt - self.model.tilt * centre
+
+    def average_slope(self, j: int) -> Influence:
+        raise NotImplementedError
+
+    def average_derivative(self) -> Influence:
+        return self.average_slope(0) + self.tilt
 
     def effect_of(self, names: list[str], X: Array) -> Influence:
         return self.additive.effect(names, X)
@@ -118,11 +129,8 @@ class BackfittedExpansion(TriangularExpansion):
         shift = self.centring[0].mean(self.slopes * self.delta)
         return self.component(self.model.second.scale(v), CONTROL) - shift
 
-    def average_derivative(self) -> Influence:
-        own = self.structure.solution.components[0]
-        bins, slopes = own.smoother.bins, own.slopes_at_the_rows()
-        estimated = self.used.mean(self.structure.slope(0, bins.nodes)[bins.index])
-        return estimated + sampling_error(self.used, slopes, self.per_row[self.rows]) + self.tilt
+    def average_slope(self, j: int) -> Influence:
+        return mean_slope(self.structure, 0, j, self.used, self.per_row[self.rows])
 
 
 class KernelExpansion(TriangularExpansion):
@@ -149,6 +157,8 @@ class KernelExpansion(TriangularExpansion):
         # The covariates' effects were taken out about their means in this sample.
         response += sampling_error(self.used, self.used.y - self.pilot.sample.y, per_row[rows])
         self.sums = self.pilot.influence_of_sums(response)
+        # What the response gained beyond each row's own error, when the covariates were taken out.
+        self.removal = response - self.own_errors(self.pilot.noise.errors, self.slopes)
         self.tilt = self._kernel_tilt() if model.tilt else per_row.zero()
 
     def _kernel_tilt(self) -> Influence:
@@ -183,13 +193,18 @@ class KernelExpansion(TriangularExpansion):
         scaled = np.column_stack([points[:, :-1], self.model.second.scale(points[:, -1])])
         return self.pilot.influence(self.sums, scaled) + self.line(points)
 
-    def average_derivative(self) -> Influence:
+    def average_slope(self, j: int) -> Influence:
         pilot, bins = self.pilot, self.pilot.smoother.bins
-        # The slope is taken at the estimated control, which matters if x and it interact.
-        crossed = pilot.smoother.curve_slope(partial(pilot.curve_slope, j=0), -1, bins.nodes)
-        slopes = pilot.influence(self.sums, along=0) + crossed[bins.index] * self.delta[self.rows]
-        sampling = sampling_error(self.used, pilot.slopes_at_the_rows(0), self.per_row[self.rows])
-        return self.used.mean(slopes) + sampling + self.tilt
+        # The slope is taken at the estimated control, which matters if the column and it interact.
+        crossed = pilot.smoother.curve_slope(partial(pilot.curve_slope, j=j), -1, bins.nodes)
+        slopes = pilot.influence(self.sums, along=j) + crossed[bins.index] * self.delta[self.rows]
+        sampling = sampling_error(self.used, pilot.slopes_at_the_rows(j), self.per_row[self.rows])
+        return self.used.mean(slopes) + sampling
+
+    def quantile(self, points: Array, tau: float, bandwidth: Bandwidth) -> Influence:
+        errors = self.per_row[self.rows], self.delta[self.rows], self.removal
+        distribution = StructuralDistribution(self.model, bandwidth)
+        return distribution.influence(points, tau, *errors) + self.line(points)
 
 
 class IntegratedExpansion(KernelExpansion):

@@ -11,9 +11,10 @@ from nplearn.core.influence import Errors, Influence
 from nplearn.core.least_squares import Span
 from nplearn.core.noise import errors_behind
 from nplearn.core.sample import Sample
+from nplearn.core.scores import degrees_of_freedom, largest_clusters
 from nplearn.core.serial import serial_errors
 from nplearn.core.splines import spline_basis
-from nplearn.core.spread import degrees_of_freedom, largest_clusters, matrix_root
+from nplearn.core.spread import matrix_root
 
 # Sums of independent units are independent too. So more units than this are pooled, which bounds
 # the memory, and adds a random error of half a percent to a standard error.

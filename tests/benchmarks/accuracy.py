@@ -24,27 +24,28 @@ def true_components(sample):
     return np.column_stack([m(sample.X[name]) for name, m in sample.components.items()])
 
 
+def compared(samples, ours, found):
+    """Our errors in some samples, beside those of the components that mgcv found in them."""
+    count = len(samples)
+    theirs = np.full(count, np.nan)
+    if found is not None:
+        truth = np.vstack([true_components(s) for s in samples])
+        squares = (found.to_numpy()[:, : truth.shape[1]] - truth) ** 2
+        theirs = squares.reshape(count, -1).mean(axis=1)
+    ratio = ours.mean() / theirs.mean()
+    return {
+        "replications": count,
+        "nplearn": 1000 * ours.mean(),
+        "mgcv": 1000 * theirs.mean(),
+        "ratio": ratio,
+        "ratio error": (ours - ratio * theirs).std(ddof=1) / theirs.mean() / count**0.5,
+    }
+
+
 def rows():
     for n, count in REPLICATIONS.items():
         for name, rho in DESIGNS:
             samples = [designs.additive(name, n, rho=rho, rng=seed) for seed in range(count)]
             ours = np.array([s.error(npl.smooth_backfitting(s.X, s.y)) for s in samples])
-            theirs = np.full(count, np.nan)
-            if (found := peers.run("mgcv", "components", stacked(samples))) is not None:
-                truth = np.vstack([true_components(s) for s in samples])
-                theirs = (
-                    ((found.to_numpy()[:, : truth.shape[1]] - truth) ** 2)
-                    .reshape(count, -1)
-                    .mean(axis=1)
-                )
-            ratio = ours.mean() / theirs.mean()
-            yield {
-                "design": name,
-                "rho": rho,
-                "n": n,
-                "replications": count,
-                "nplearn": 1000 * ours.mean(),
-                "mgcv": 1000 * theirs.mean(),
-                "ratio": ratio,
-                "ratio error": (ours - ratio * theirs).std(ddof=1) / theirs.mean() / count**0.5,
-            }
+            found = peers.run("mgcv", "components", stacked(samples))
+            yield {"design": name, "rho": rho, "n": n} | compared(samples, ours, found)

@@ -6,6 +6,10 @@ values <- readBin(arguments[2], "double", file.size(arguments[2]) / 8)
 data <- setNames(as.data.frame(matrix(values, ncol = length(columns))), columns)
 smooths <- sprintf("s(%s)", grep("^x", columns, value = TRUE))
 
+families <- list(
+  components = gaussian(), binomial = binomial(), probit = binomial("probit"), poisson = poisson()
+)
+
 # Each component and its standard error at the rows of one replication.
 components <- function(rows) {
   terms <- smooths
@@ -13,7 +17,7 @@ components <- function(rows) {
     rows$group <- factor(rows$group)
     terms <- c(terms, "s(group, bs = 're')")
   }
-  fit <- mgcv::gam(reformulate(terms, "y"), data = rows, method = "REML")
+  fit <- mgcv::gam(reformulate(terms, "y"), family = families[[task]], data = rows, method = "REML")
   found <- predict(fit, type = "terms", terms = smooths, se.fit = TRUE)
   cbind(found$fit, found$se.fit)
 }
@@ -26,7 +30,7 @@ timed <- list(
   }
 )
 
-if (task == "components") {
+if (task %in% names(families)) {
   result <- do.call(rbind, lapply(split(data, data$replication), components))
 } else {
   timed[[task]](head(data, 1000))  # loads the package

@@ -151,10 +151,10 @@ def resolving_bins(sample: Sample, window: Window, coarse: Bins, most: int) -> B
     scales, k = window.bandwidth.scales, len(window.columns)
     stretch = np.column_stack([s.slope(x) for s, x in zip(scales, coarse.nodes.T, strict=True)])
     widths = np.sqrt(np.average((coarse.widths * stretch) ** 2, axis=0, weights=coarse.mass))
-    if k == 1:
-        numbers = _line_bins(len(sample))
-        count = min(int(RESOLUTION * widths[0] / window.gaussian_h[0] * numbers), most)
-        return coarse_bins(sample, even_scales(sample), count) if count > numbers else coarse
+    if k == 1 or window.is_by_level:
+        usual = _line_bins(len(sample))
+        count = min(int(RESOLUTION * widths[0] / window.gaussian_h[0] * usual), most)
+        return coarse_bins(sample, even_scales(sample), count, most) if count > usual else coarse
     finer = np.maximum(PAIR_RESOLUTION * widths / window.gaussian_h, 1)
     finer = np.maximum(finer / max(finer.prod() * len(coarse) / most, 1) ** 0.5, 1)
     return bin_sample(sample, scales, widths / finer) if finer.max() > 1 else coarse

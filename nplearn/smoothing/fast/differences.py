@@ -17,6 +17,11 @@ PLANE_RIDGE = 1e-4  # flattens the plane in a direction that has no neighbours
 def difference_matrices(smoother: Smoother) -> list[Any]:
     """For each column, the sparse matrix from values at the nodes to slopes there."""
     nodes = smoother.bins.nodes
+    if smoother.window.is_by_level:
+        own = [np.flatnonzero(nodes[:, 1] == code) for code in np.unique(nodes[:, 1])]
+        together = sparse.block_diag([_along_a_line(nodes[bins, 0]) for bins in own], "csr")
+        back = np.argsort(np.concatenate(own))
+        return [together[back][:, back], sparse.csr_array(together.shape)]
     return [_along_a_line(nodes[:, 0])] if nodes.shape[1] == 1 else _by_local_planes(smoother)
 
 

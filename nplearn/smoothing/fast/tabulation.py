@@ -58,6 +58,24 @@ def tabulated(
 
 
 @dataclass(frozen=True, eq=False)
+class ByLevel:
+    """A function of the first column for each level of the second."""
+
+    functions: list[Function]
+
+    def __call__(self, points: Array) -> Array:
+        values = np.empty(len(points))
+        for code, function in enumerate(self.functions):
+            rows = points[:, 1] == code
+            values[rows] = function(points[rows, :1])
+        return values
+
+
+def at_level(function: Function, code: int, x: Array) -> Array:
+    return function(np.column_stack([x, np.full(len(x), code)]))
+
+
+@dataclass(frozen=True, eq=False)
 class Surface:
     """A spline in two variables, each on its scale."""
 

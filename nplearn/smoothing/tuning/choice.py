@@ -37,8 +37,11 @@ def ladder(smoother: Smoother, j: int) -> Array:
     if column.levels:
         return np.geomspace(0.002, 1, 7) * largest_discrete_bandwidth(column, window.discrete)
     u, span = np.sort(smoother.placed[:, j]), smoother.span[j]
+    if window.is_by_level:
+        level = smoother.placed[:, 1].astype(int)
+        u = np.sort(smoother.placed[level == np.bincount(level).argmax(), 0])
     steps = np.diff(u)[np.diff(u) > 1e-4 * span / len(u)]
-    if len(window.columns) == 1 or len(steps) < FEW_VALUES:
+    if len(window.columns) == 1 or window.is_by_level or len(steps) < FEW_VALUES:
         # A few tied values may each need a level of their own.
         least = max(span / 500, (0.25 if len(steps) < FEW_VALUES else 0.7) * np.median(steps))
     else:
@@ -78,7 +81,10 @@ class Family:
 
 
 class Chooser:
-    """Chooses a smoother for some columns, as often as the response changes."""
+    """Chooses a smoother for some columns, as often as the response changes.
+
+    With ``by_level`` the second column is a category, whose levels are kept apart.
+    """
 
     def __init__(
         self,
@@ -89,15 +95,18 @@ class Chooser:
         kernel: Kernel,
         discrete: DiscreteKernel = "li-racine",
         plain: bool = False,
+        by_level: bool = False,
     ) -> None:
+        scales = scales[:1] if by_level else scales
+
         def start(scales: tuple[Scale, ...], degree: int) -> Smoother:
-            k = len(scales)
+            scales, k = scales + (ORIGINAL,) * by_level, len(sample.columns)
             bandwidth = Bandwidth(np.ones(k), tuple(sample.names), scales, (degree,) * k)
             smoother = Smoother(
                 Window(sample.columns, bandwidth, kernel, discrete), bins, degree, AUTOMATIC
             )
             h = (0.1 + 0.05 * degree) * smoother.span * kernel.stretch
-            h[[bool(column.levels) for column in sample.columns]] = 0.2
+            h[[bool(column.levels) for column in sample.columns]] = 0 if by_level else 0.2
             return replace(smoother, window=smoother.window.with_h(h))
 
         self.first_guess = self.latest = start(scales, degrees[-1])

@@ -37,7 +37,7 @@ class Evidence:
         df = mass @ own
         cost = fits[-1].sum(axis=0) if clustered else self.noise @ own
         if self.variance:
-            scores = rss / self.variance + 2 * DF_WEIGHT * (cost if clustered else df)
+            scores = rss / self.variance + 2 * DF_WEIGHT * cost
         else:
             room = np.maximum(self.n - df - self.other_df - 2, 1e-3)
             scores = self.n * np.log(np.maximum(rss, 1e-12 * self.squares + 1e-300))
@@ -90,7 +90,9 @@ def noises_of(
 ) -> list[Array]:
     """How noisy the bins' sums are, given the weights, the residuals and how they are related."""
     weights = sample.weights**2 if sample.is_weighted else None
-    expected = [bins.mass if weights is None else bins.sums(weights) for bins in all_bins]
+    expected = [
+        bins.mass if weights is None else bins.sums(weights / sample.precision) for bins in all_bins
+    ]
     if residuals is None or not (variance := sample.mean_square(residuals)):
         return expected
     if process or sample.groups is not None:

@@ -1,0 +1,77 @@
+"""An additive model for the index of a binary response or a count, fitted by local scoring."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from nplearn.additive.families import Family
+from nplearn.additive.scoring import Solve, local_scoring, scoring_step
+from nplearn.additive.separation import refuse_separation, warn_of_empty_stretches
+from nplearn.additive.smooth_equations import solve_smoothly
+from nplearn.additive.solution import Solution
+from nplearn.additive.terms import Terms
+from nplearn.core.arrays import Array
+from nplearn.core.cautions import ConvergenceWarning, warn
+from nplearn.core.sample import Sample
+
+TOLERANCE = 1e-7  # on the mean change in the fitted means, relative to the mean response
+MOST_STEPS = 100
+TUNING_STEPS = 2  # the first corrects the linear model's weights, and the second uses those
+FARTHEST = 3.0  # on the scale of the index. Farther off, a Newton step says little.
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """The observed sample, and the family that ties it to a fit's index."""
+
+    sample: Sample
+    family: Family
+
+    def _whole(self, index: Array) -> Array:
+        index = index if self.sample.offset is None else index + self.sample.offset
+        return index.clip(None, 4 * self.family.limits[1])  # so that exp cannot overflow
+
+    def mean(self, index: Array) -> Array:
+        """The mean of each row of the sample, from its index without the offset."""
+        return self.family.mean(self._whole(index))
+
+    def slope(self, index: Array) -> Array:
+        """The slope of that mean in the index."""
+        return self.family.slope(self._whole(index))
+
+
+def fit_with_link(
+    family: Family,
+    terms: Terms,
+    bandwidth: Any = "auto",
+    solve: Solve = solve_smoothly,
+) -> Solution:
+    """The last step of local scoring."""
+    sample, response = terms.sample, Response(terms.sample, family)
+    average = float(sample.mean(sample.y))
+    tolerance = TOLERANCE * (min(average, 1 - average) if family.is_binary else average)
+
+    def score(terms: Terms, index: Array, bandwidths: list[Any], solve: Any) -> Any:
+        step = partial(scoring_step, family, terms)
+        return local_scoring(step, index, bandwidths, tolerance, response.mean, solve, FARTHEST)
+
+    # The ordinary GLM is the start. Its own start lies halfway between each y and their mean.
+    start = family.index((sample.y + average) / 2) - (0 if sample.offset is None else sample.offset)
+    linear, settled = score(Terms(sample), start, ["auto"] * MOST_STEPS, solve_smoothly)
+    start = linear.fitted
+    refuse_separation(family, Terms(sample), response.mean(start))
+    solution = linear
+    if terms.smooth:
+        if isinstance(bandwidth, str):
+            bandwidth = score(terms, start, [bandwidth] * TUNING_STEPS, solve)[0].bandwidth
+        # Going back to the same start lets these bandwidths reproduce the fit exactly.
+        solution, settled = score(terms, start, [bandwidth] * MOST_STEPS, solve)
+        refuse_separation(family, terms, response.mean(solution.fitted))
+        warn_of_empty_stretches(family, sample, solution, response.mean(start))
+    if not settled:
+        warn(
+            f"local scoring had not settled after {MOST_STEPS} steps, so the fit and its bands "
+            "cannot be trusted. Use larger bandwidths, or fewer smooth terms",
+            ConvergenceWarning,
+        )
+    return replace(solution, converged=settled and solution.converged)
