@@ -29,6 +29,8 @@ class Family:
     # Beyond these an index says "certain", and the weights of scoring would vanish.
     limits: tuple[float, float] = (-np.inf, np.inf)
     longest_step: float = np.inf  # of one row's working response
+    # How far a smooth index usually bends within one bandwidth. It was set by simulation.
+    usual_bend: float = np.inf
 
     @property
     def is_binary(self) -> bool:
@@ -83,6 +85,7 @@ LOGIT = Family(
     _bernoulli_variance,
     _bernoulli_deviance,
     limits=(-15, 15),
+    usual_bend=0.35,
 )
 # A very unlikely outcome asks a probit for a step of thousands with almost no weight, which a
 # smoother would follow where data are thin.
@@ -96,9 +99,18 @@ PROBIT = Family(
     _bernoulli_deviance,
     limits=(-4, 4),
     longest_step=10,
+    usual_bend=0.22,
 )
 POISSON = Family(
-    "poisson", "log", np.log, np.exp, np.exp, np.asarray, _poisson_deviance, limits=(-100, 100)
+    "poisson",
+    "log",
+    np.log,
+    np.exp,
+    np.exp,
+    np.asarray,
+    _poisson_deviance,
+    limits=(-100, 100),
+    usual_bend=0.14,
 )
 
 

@@ -14,7 +14,7 @@ from nplearn.core.arrays import Array
 from nplearn.core.cautions import ConvergenceWarning, warn
 from nplearn.core.sample import Sample
 
-TOLERANCE = 1e-7  # on the mean change in the fitted means, relative to the mean response
+TOLERANCE = 1e-6  # on the mean change in the fitted means, relative to the mean response
 MOST_STEPS = 100
 TUNING_STEPS = 2  # the first corrects the linear model's weights, and the second uses those
 FARTHEST = 3.0  # on the scale of the index. Farther off, a Newton step says little.
@@ -62,6 +62,12 @@ def fit_with_link(
     refuse_separation(family, Terms(sample), response.mean(start))
     solution = linear
     if terms.smooth:
+        # A row says little about its index, so a local quadratic's curvature is mostly noise.
+        # Unlike a y in any units, an index has a known scale, and so we can put a prior on it.
+        information = sample.mean(
+            response.slope(start) ** 2 / family.variance(response.mean(start)).clip(1e-300)
+        )
+        solve = partial(solve, stiffness=1 / (information * family.usual_bend**2))
         if isinstance(bandwidth, str):
             bandwidth = score(terms, start, [bandwidth] * TUNING_STEPS, solve)[0].bandwidth
         # Going back to the same start lets these bandwidths reproduce the fit exactly.

@@ -18,7 +18,7 @@ from nplearn.core.arrays import Array, Function
 AS_BEFORE = None  # in a list of bandwidths, those of the step before
 STALLED = 0.95  # a change of more than this share of the last one is no progress
 
-Solve = Callable[..., Solution]  # from terms, a bandwidth and the keyword variance
+Solve = Callable[..., Solution]  # from terms, a bandwidth and the keywords of set_up
 
 
 class Step(NamedTuple):
@@ -60,17 +60,19 @@ def local_scoring(
     It has settled, and stops early, once ``mean(index)`` changes by less than the tolerance on
     average over the rows. No row's index moves by more than ``farthest`` in one step.
     """
-    last, length, change = None, 1.0, np.inf
+    last, length, change = None, 1.0, np.full(len(index), np.nan)
     for bandwidth in bandwidths:
         terms, variance = step_from(index)
         solution = solve(terms, last if bandwidth is AS_BEFORE else bandwidth, variance=variance)
         fitted = solution.fitted
-        before, change = change, np.abs(mean(fitted) - mean(index)).mean()
-        if change < tolerance:
+        before, change = change, mean(fitted) - mean(index)
+        if (size := np.abs(change).mean()) < tolerance:
             return solution, True
-        move = fitted - index
         # Near a lone, unlikely outcome full steps can overshoot back and forth.
-        if tolerance and change > STALLED * before and np.abs(move).mean() < farthest / 10:
+        if tolerance and size > STALLED * np.abs(before).mean() and change @ before < 0:
             length /= 2
-        last, index = solution.bandwidth, index + length * move.clip(-farthest, farthest)
+        last, index = (
+            solution.bandwidth,
+            index + length * (fitted - index).clip(-farthest, farthest),
+        )
     return solution, False

@@ -109,8 +109,9 @@ def warn_of_empty_stretches(
         order = np.lexsort(bins.nodes.T)  # along the column, within each level of any category
         for end in _extremes(family):
             varies = bins.sums(np.abs(sample.y - end))[order] > 0
-            run = np.cumsum(varies)
-            missed = np.bincount(run, bins.sums(np.abs(expected - end))[order] * ~varies)
+            # No single row may count for much, as a GLM can be far off in a tail.
+            run, chance = np.cumsum(varies), np.minimum(np.abs(expected - end), 0.5)
+            missed = np.bincount(run, bins.sums(chance)[order] * ~varies)
             if missed.max() > MISSED:
                 rows = np.isin(bins.index, order[(run == missed.argmax()) & ~varies])
                 x = component.term.sample.X[rows, 0]

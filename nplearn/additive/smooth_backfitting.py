@@ -129,8 +129,8 @@ def smooth_backfitting(
     # components solve s_a = S_a (y - Σ_{b≠a} s_b). Lecture 8's sweep is Equations.iterate.
     operator, K = partial(smooth_and_back, grid=grid, boundary=boundary), kernel_named(kernel)
 
-    def solve(terms: Terms, bandwidth: Any, variance: float | None = None) -> Solution:
-        equations = set_up(terms, operator, degree, bandwidth, K, support, variance)
+    def solve(terms: Terms, bandwidth: Any, **known: Any) -> Solution:
+        equations = set_up(terms, operator, degree, bandwidth, K, support, **known)
         return solve_by(method, equations, start, sweeps)
 
     return fit_terms(Terms.of(sample, linear, pairs), link, bandwidth, solve)

@@ -94,14 +94,14 @@ def quadrature(smoother: Smoother, support: Array, grid: int | None) -> tuple[Ar
 
 
 def smooth_equations(
-    terms: Terms, bandwidth: Any = "auto", degree: Degree = "auto", variance: float | None = None
+    terms: Terms, bandwidth: Any = "auto", degree: Degree = "auto", **known: Any
 ) -> Equations:
-    """The default equations on checked data, for the estimators that build on them."""
-    return set_up(terms, smooth_and_back, degree, bandwidth, GAUSSIAN, variance=variance)
+    """The default equations on checked data. The other keywords go to ``set_up``."""
+    return set_up(terms, smooth_and_back, degree, bandwidth, GAUSSIAN, **known)
 
 
 def solve_smoothly(
-    terms: Terms, bandwidth: Any = "auto", degree: Degree = "auto", variance: float | None = None
+    terms: Terms, bandwidth: Any = "auto", degree: Degree = "auto", **known: Any
 ) -> Solution:
     """The solution of those equations."""
-    return solve(smooth_equations(terms, bandwidth, degree, variance))
+    return solve(smooth_equations(terms, bandwidth, degree, **known))

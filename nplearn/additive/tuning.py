@@ -1,5 +1,6 @@
 """Set up the smoothers of an additive model, choosing their bandwidths if asked to."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -36,16 +37,17 @@ def set_up(
     kernel: Kernel,
     support: Any = None,
     variance: float | None = None,
+    stiffness: float = 0.0,
 ) -> Equations:
     """The equations for these options. ``variance`` is that of the errors, if known."""
+    plan = replace(Plan.of(bandwidth, len(terms.sample)), stiffness=stiffness)
     check_option("degree", degree, ("auto", 0, 1, 2))
     supports = terms.read_support(support)
     if isinstance(bandwidth, str):
         check_option("bandwidth", bandwidth, ("auto",))
         degrees = [1, 2] if degree == "auto" else [degree]
-        return _choose(terms, make_operator, degrees, kernel, supports, variance)
-    bandwidth, plan = terms.read_bandwidth(bandwidth), Plan.of(bandwidth, len(terms.sample))
-    smoothers = []
+        return _choose(terms, make_operator, degrees, kernel, supports, variance, plan)
+    bandwidth, smoothers = terms.read_bandwidth(bandwidth), []
     for term in terms.smooth:
         part, own = term.sample, term.own_bandwidth(bandwidth)
         window = Window(part.columns, own, kernel)
@@ -90,6 +92,7 @@ def _choose(
     kernel: Kernel,
     supports: list[Array],
     variance: float | None,
+    plan: Plan,
 ) -> Equations:
     """Choose each term's smoother for its partial residuals, solve again, and repeat."""
     sample, n = terms.sample, len(terms.sample)
@@ -97,7 +100,7 @@ def _choose(
     scales = [even_scales(part) for part in parts]
     crossed = CrossedBins(terms, [coarse_bins(*pair) for pair in zip(parts, scales, strict=True)])
     choosers = [
-        Chooser(term.sample, bins, own, degrees, kernel, by_level=term.is_by_level)
+        Chooser(term.sample, bins, own, degrees, kernel, by_level=term.is_by_level, plan=plan)
         for term, bins, own in zip(terms.smooth, crossed.bins, scales, strict=True)
     ]
     smoothers = [chooser.first_guess for chooser in choosers]
@@ -118,7 +121,11 @@ def _choose(
         if timed:
             process = serial_errors(sample, partial(_with_own_term, crossed, y, values))
         if round_ != 1 or process or sample.groups is not None:
-            judged = process or sample.groups is not None or not (variance or rough)
+            judged = (
+                process
+                or sample.groups is not None
+                or not (rough or (variance and not plan.stiffness))
+            )
             residuals = crossed.less(y, values) if judged else None
             noises = noises_of(sample, crossed.bins, residuals, process)
             if sample.effects:

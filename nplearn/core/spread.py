@@ -40,7 +40,7 @@ class Spread:
 
     def combined(self, rows: Array) -> "Spread":
         """The spread of some linear combinations of the estimates."""
-        return replace(self, centre=rows @ self.centre, root=rows @ self.root)
+        return Spread(rows @ self.centre, rows @ self.root, self.df, self.clusters)
 
     def around(self, values: Array) -> "Spread":
         """The spread centred on the plain estimates, with their estimated bias as one more error.
@@ -55,18 +55,22 @@ class Spread:
         own, rest = np.split(np.nan_to_num(self.root), [self.clusters], axis=1)
         columns = [np.interp(x, knots, c) for c in (*own.T, *matrix_root(rest @ rest.T).T)]
         root = np.reshape(columns, (-1, len(x))).T
-        return replace(self, centre=np.interp(x, knots, self.centre), root=root)
+        return Spread(np.interp(x, knots, self.centre), root, self.df, self.clusters)
 
     def interval(self, level: float, uniform: bool = False) -> tuple[Array, Array]:
         """Lower and upper limits, at each point or at all points together."""
+        half = self.multiplier(level, uniform) * self.std_error
+        return self.centre - half, self.centre + half
+
+    def multiplier(self, level: float, uniform: bool) -> Array:
+        """How many standard errors those limits lie from the centre."""
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level}")
         tail = (1 + level) / 2
         if uniform:
             # The same tail probability under t as the largest |z| has under the normal.
             tail = max(tail, special.ndtr(self.largest_deviation(level)))
-        half = special.stdtrit(self.local_df, tail) * self.std_error
-        return self.centre - half, self.centre + half
+        return special.stdtrit(self.local_df, tail)
 
     def largest_deviation(self, level: float) -> float:
         """A quantile of the largest standardised error over the points."""

@@ -24,7 +24,7 @@ from nplearn.smoothing.bandwidth import Bandwidth, read_bandwidth
 from nplearn.smoothing.kernels import GAUSSIAN, Kernel
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.plan import Plan
-from nplearn.smoothing.quantiles import check_share, invert, with_wide_slopes, woodruff
+from nplearn.smoothing.quantiles import Woodruff, check_share, invert, with_wide_slopes
 from nplearn.smoothing.regression import choose_window
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
@@ -117,7 +117,7 @@ class ConditionalDistribution(Public):
         y = self._quantiles(tau, points)
         of_F = self._spread(y, points)
         bias = self._values(y, points) - of_F.centre
-        return woodruff(partial(self._quantiles, points=points), tau + bias, of_F)
+        return Woodruff.of(partial(self._quantiles, points=points), tau + bias, of_F)
 
     def _thresholds(self, y: Any, points: Array) -> Array:
         """What the sample's response is compared with, for F at y and these points."""

@@ -18,6 +18,7 @@ class Plan:
 
     binned: bool  # the data are replaced by bins, and a curve is stored as a spline
     safeguards: bool  # a ridge steadies the fit, skewed columns are rescaled, gaps are bridged
+    stiffness: float = 0.0  # what the ridge on a local quadratic's curvature has beyond the usual
 
     @classmethod
     def formula(cls, rows: int) -> "Plan":

@@ -1,7 +1,6 @@
 """From an estimated distribution function to its quantiles, which never cross."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -30,15 +29,41 @@ def invert(values: Array, F: Array, tau: Array | float) -> Array:
     return np.where(np.isnan(F[..., -1]), np.nan, values.take(below, mode="clip"))
 
 
-def woodruff(quantile: Callable[[Array], Array], tau: Array, of_F: Spread) -> Spread:
-    """A quantile's spread from that of F there, whose 95% limits are mapped through ``quantile``.
+@dataclass(frozen=True, eq=False)
+class Woodruff(Spread):
+    """A quantile's spread, whose limits are those of F mapped through the quantile function.
 
-    No density is estimated, and ties in y do no harm. ``tau`` is corrected for F's bias.
+    That is Woodruff's method. No density is estimated, ties in y do no harm, and in a tail the
+    band is lopsided, as it should be. The centre and the root describe its 95% limits.
     """
-    error = np.maximum(of_F.std_error, 1e-300)
-    low, high = quantile(np.array([tau - Z * error, tau + Z * error]))
-    stretch = (high - low) / (2 * Z * error)
-    return replace(of_F, centre=(low + high) / 2, root=of_F.root * stretch[:, None])
+
+    # From a number of standard errors of F to the lower and upper limits, where there are data.
+    limits: Function = field(kw_only=True)
+
+    @classmethod
+    def of(cls, quantile: Function, tau: Array, of_F: Spread) -> "Woodruff":
+        """``tau`` is already corrected for the bias of F."""
+        error = np.maximum(of_F.std_error, 1e-300)
+        limits = partial(_mapped, quantile, tau, error)
+        low, high = limits(Z)
+        root = of_F.root * ((high - low) / (2 * Z * error))[:, None]
+        # A quantile that sits on a point mass has no error, but F still needs its multiplier.
+        root = np.where(root.any(axis=1, keepdims=True), root, 1e-100 * of_F.root)
+        return cls((low + high) / 2, root, of_F.df, of_F.clusters, limits=limits)
+
+    def interval(self, level: float, uniform: bool = False) -> tuple[Array, Array]:
+        limits, known = np.full((2, len(self.centre)), np.nan), ~np.isnan(self.std_error)
+        limits[:, known] = self.limits(self.multiplier(level, uniform)[known])
+        return limits[0], limits[1]
+
+
+def _mapped(quantile: Function, tau: Array, error: Array, multiplier: Array) -> Array:
+    """Limits at the points whose error is known."""
+    known = ~np.isnan(error)
+    reach = np.zeros(len(error))
+    reach[known] = multiplier * error[known]
+    limits = quantile(np.array([tau - reach, tau + reach]))
+    return limits if np.ndim(multiplier) == 0 else limits[:, known]
 
 
 def _wide_slopes(function: Function, low: Array, high: Array, free: Array, points: Array) -> Array:

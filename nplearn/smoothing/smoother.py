@@ -27,6 +27,9 @@ from nplearn.smoothing.window import Window
 # Under the safeguards, this many imaginary observations say that the constant,
 # slope, curvature and third derivative are zero. They tame the fit where data are thin.
 RIDGE = np.array([0, 1e-7, 3, 3])
+# A plan's stiffness is for the curvature. The slope's small share of it only keeps a few
+# isolated rows from being fitted exactly.
+STIFFNESS = np.array([0, 0.01, 1, 1])
 # The bias correction of a local quadratic has this share of its bandwidth, and any correction at
 # most this share of the range. Wider ones leave enough bias to spoil the bands' coverage.
 CORRECTION_SHRINK, CORRECTION_WIDEST = 0.55, 0.16
@@ -68,6 +71,13 @@ class Smoother:
     def basis(self) -> list[Exponent]:
         return exponents(len(self.units), self.degree)
 
+    @cached_property
+    def ridge(self) -> Array:
+        """The imaginary observations on each coefficient."""
+        degrees = np.sum(self.basis, axis=1, dtype=int)
+        stiffness = self.plan.stiffness * STIFFNESS[degrees] * (self.degree > 1)
+        return (RIDGE[degrees] + stiffness) * self.plan.safeguards
+
     @property
     def bandwidth(self) -> Bandwidth:
         """The window's bandwidth, which remembers the degree if it was automatic."""
@@ -97,8 +107,7 @@ class Smoother:
     def invert(self, terms: dict[Exponent, Array]) -> Array:
         """The inverse moment matrices, (g, P, P), of weighted monomials."""
         moments = {e: term @ self.bins.mass for e, term in terms.items()}
-        ridge = RIDGE[[sum(e) for e in self.basis]] * np.mean(self.boost)
-        return inverse_moments(moments, self.basis, ridge * self.plan.safeguards)
+        return inverse_moments(moments, self.basis, self.ridge * np.mean(self.boost))
 
     def coefficient_rows(self, terms: dict[Exponent, Array], inverse: Array, p: int) -> Array:
         """The weights, (g, B), of the p-th local coefficient."""

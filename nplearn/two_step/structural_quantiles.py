@@ -143,9 +143,9 @@ class StructuralDistribution:
         return np.array([own.quantile(tau) for own in self.at(points)]) + self.model.line(points)
 
     def influence(
-        self, points: Array, tau: float, per_row: Influence, delta: Influence, removal: Influence
+        self, points: Array, tau: float, per_row: Influence, delta: Influence, outcomes: Influence
     ) -> Influence:
-        """That of the quantile less the line, from those of the controls and the response.
+        """That of the quantile, given the errors of the controls and any in the outcomes.
 
         As for a mean, an error δ in the control acts as an error of -δ times the slope in the
         control, here that of F. Dividing by the density then turns G's error into the quantile's.
@@ -173,5 +173,5 @@ class StructuralDistribution:
         return (
             np.array(on_errors) @ per_row
             + np.array(on_controls) @ delta
-            + np.array(on_outcomes) @ removal
+            + np.array(on_outcomes) @ outcomes
         )

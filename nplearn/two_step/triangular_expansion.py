@@ -202,9 +202,12 @@ class KernelExpansion(TriangularExpansion):
         return self.used.mean(slopes) + sampling
 
     def quantile(self, points: Array, tau: float, bandwidth: Bandwidth) -> Influence:
-        errors = self.per_row[self.rows], self.delta[self.rows], self.removal
-        distribution = StructuralDistribution(self.model, bandwidth)
-        return distribution.influence(points, tau, *errors) + self.line(points)
+        level, outcomes = self.line(points), self.removal
+        if self.pilot.smoother.plan.safeguards:
+            # Each outcome was moved along the pilot, from its own row to x.
+            level, outcomes = self.averaged(points, {}), outcomes - self.pilot.influence(self.sums)
+        errors = self.per_row[self.rows], self.delta[self.rows], outcomes
+        return level + StructuralDistribution(self.model, bandwidth).influence(points, tau, *errors)
 
 
 class IntegratedExpansion(KernelExpansion):

@@ -18,7 +18,7 @@ from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.fast.bins import Bins
 from nplearn.smoothing.kernels import Kernel, largest_discrete_bandwidth
-from nplearn.smoothing.plan import AUTOMATIC
+from nplearn.smoothing.plan import AUTOMATIC, Plan
 from nplearn.smoothing.scales import ORIGINAL, Scale, widening_scale
 from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.tuning.criterion import Evidence
@@ -96,6 +96,7 @@ class Chooser:
         discrete: DiscreteKernel = "li-racine",
         plain: bool = False,
         by_level: bool = False,
+        plan: Plan = AUTOMATIC,
     ) -> None:
         scales = scales[:1] if by_level else scales
 
@@ -103,7 +104,7 @@ class Chooser:
             scales, k = scales + (ORIGINAL,) * by_level, len(sample.columns)
             bandwidth = Bandwidth(np.ones(k), tuple(sample.names), scales, (degree,) * k)
             smoother = Smoother(
-                Window(sample.columns, bandwidth, kernel, discrete), bins, degree, AUTOMATIC
+                Window(sample.columns, bandwidth, kernel, discrete), bins, degree, plan
             )
             h = (0.1 + 0.05 * degree) * smoother.span * kernel.stretch
             h[[bool(column.levels) for column in sample.columns]] = 0 if by_level else 0.2

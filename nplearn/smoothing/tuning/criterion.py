@@ -10,7 +10,7 @@ from nplearn.core.sample import Sample
 from nplearn.core.serial import SerialErrors
 from nplearn.smoothing.fast.bins import Bins
 from nplearn.smoothing.polynomial import exponents, inverse_moments, weighted_monomials
-from nplearn.smoothing.smoother import RIDGE, Smoother
+from nplearn.smoothing.smoother import Smoother
 
 DF_WEIGHT = 1.4  # plain AIC undersmooths now and then; each degree of freedom costs more
 
@@ -77,7 +77,7 @@ def trial_fits(base: Smoother, j: int, h: Array, responses: list[Array]) -> tupl
     totals *= (stretch[:, None] ** np.array([e for e, _ in factors])).prod(axis=2)
     totals = np.ascontiguousarray(totals.transpose(2, 0, 1))
     moments = dict(zip(powers, totals, strict=False))
-    first_row = inverse_moments(moments, basis, RIDGE[[sum(e) for e in basis]])[:, :, 0]
+    first_row = inverse_moments(moments, basis, base.ridge)[:, :, 0]
     right = totals[len(powers) :].reshape(len(responses), len(basis), B, len(h))
     return peak * first_row[:, :, 0], np.einsum("bcp,rpbc->rbc", first_row, right)
 
