@@ -23,7 +23,7 @@ def make_data(n=400, seed=0):
     y = np.sin(x) + v + g + z**2 / 8 + noise
     return pd.DataFrame(
         {"x": x, "z": z, "w": rng.uniform(size=n), "g": g, "d": (u < z).astype(int), "y": y}
-    )
+    ).assign(firm=np.arange(n) % 23, year=np.arange(n) % 5)
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Estimator:
     argument: str | None = "x"  # the column that the curve is a function of
     level: float = 1  # how much of a shift in y appears in the curve
     uses: str = "x"  # a continuous column that it reads
+    power: int = 1  # the curve's units are those of y to this power
 
     def __call__(self, data, convert=lambda part: part, **options):
         return self.fit(lambda names: convert(data[names]), **options)
@@ -76,11 +77,54 @@ def _censored(take, **options):
     return npl.censored_regression(take(["x", "g"]), censored, limit=limit, **options)
 
 
+def _first_component(fit):
+    return next(iter(fit.components.values()))
+
+
+def _linked(family):
+    """The response is how many thresholds y passes: of one for a logit, and of six for counts."""
+
+    def fit(take, **options):
+        y = take("y")
+        values = np.asarray(y, dtype=float)
+        low, high = np.nanmin(values), np.nanmax(values)
+        cuts = np.linspace(low, high, 8 if family == "poisson" else 3)[1:-1]
+        passed = np.where(np.isnan(values), np.nan, cuts.searchsorted(values))
+        passed = pd.Series(passed, y.index, name="y") if isinstance(y, pd.Series) else passed
+        return npl.smooth_backfitting(take(["x", "w", "g"]), passed, family=family, **options)
+
+    return Estimator(fit, _first_component, level=0, power=0)
+
+
+def _first_level(fit):
+    return next(iter(_first_component(fit).by_level().values()))
+
+
+def _by_group(take, **options):
+    X = take(["x", "w", "g"])
+    names = list(getattr(X, "columns", X if isinstance(X, dict) else range(3)))
+    return npl.smooth_backfitting(X, take("y"), pairs=[(names[0], names[2])], **options)
+
+
 ADDITIVE = {
     e.__name__: additive(e)
     for e in (npl.smooth_backfitting, npl.backfitting, npl.marginal_integration, npl.instrumental)
 }
 ESTIMATORS = ADDITIVE | {
+    "logit": _linked("binomial"),
+    "poisson": _linked("poisson"),
+    "curves by group": Estimator(_by_group, _first_level, level=0),
+    "fixed effects": Estimator(
+        lambda take, **o: npl.smooth_backfitting(
+            take(["x", "w", "g"]), take("y"), absorb=take(["firm", "year"]), **o
+        ),
+        _first_component,
+        level=0,
+    ),
+    "control function with fixed effects": Estimator(
+        lambda take, **o: triangular(npl.control_function).fit(take, absorb=take("firm"), **o),
+        lambda fit: fit.structural,
+    ),
     "local_polynomial": Estimator(
         lambda take, **o: npl.local_polynomial(take("x"), take("y"), **o), lambda fit: fit.curve
     ),

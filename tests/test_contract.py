@@ -41,7 +41,9 @@ def test_the_fit_follows_the_response(name, scale, offset):
     estimator = ESTIMATORS[name]
     values = estimator.values(DATA.assign(y=offset + scale * DATA.y))
     assert_allclose(
-        (values - estimator.level * offset) / scale, baseline(name), atol=1e-4 if offset else 1e-6
+        (values - estimator.level * offset) / scale**estimator.power,
+        baseline(name),
+        atol=1e-4 if offset else 1e-6,
     )
 
 
@@ -65,7 +67,7 @@ CONVERSIONS = {
         part if part.ndim == 2 or part.name == "y" else part.to_frame()
     ),
     "shuffled by label": lambda part: part.sample(
-        frac=1, random_state=len(str(part.keys())) + ord(getattr(part, "name", "a"))
+        frac=1, random_state=len(str(part.keys())) + ord(getattr(part, "name", "a")[0])
     ),
 }
 
@@ -315,6 +317,12 @@ def test_irrelevant_instruments_are_refused_by_name(name):
 OTHERS = {
     "kde": lambda d, **o: npl.kde(d.x, **o)(d.x[:3]) * d.x.std(),
     "conditional_cdf": lambda d, **o: npl.conditional_cdf(d.x, d.y, **o).ranks[:3],
+    "quantile": lambda d, **o: npl.conditional_cdf(d.x, d.y, **o).quantile(0.3)(d.x[:3]),
+    "structural quantile": lambda d, **o: npl.nonseparable(
+        d.x, d.y, instruments=d.z, tolerance=0.3, **o
+    ).quantile(0.3, extrapolate=True)(d.x[:3]),
+    "gam": lambda d, **o: npl.gam("y ~ s(x) + w * g | firm", d, **o).predict(d[:3]),
+    "probit": lambda d, **o: npl.gam("d ~ s(x) + s(w)", d, family="probit", **o).fitted[:3],
     "oracle": lambda d, **o: npl.oracle(d[["x", "w"]], d.y, [np.zeros_like] * 2, **o).fitted[:3],
     "one_step": lambda d, **o: npl.one_step(npl.backfitting(d[["x", "w"]], d.y), **o).fitted[:3],
     "additivity_test": lambda d, **o: npl.additivity_test(d[["x", "w"]], d.y, **o).statistic,

@@ -88,7 +88,7 @@ def test_no_option_is_annotated_as_any_text():
         for name, parameter in inspect.signature(f).parameters.items()
         if parameter.annotation is str
     }
-    assert loose == {("explore", "alt"), ("explore", "caption")}
+    assert loose == {("explore", "alt"), ("explore", "caption"), ("gam", "formula")}
     untyped = {
         (f.__name__, name)
         for f in functions

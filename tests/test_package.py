@@ -65,7 +65,7 @@ def test_the_readme_example_runs():
     names = {}
     exec(example, names)
     assert list(names["fit"].components) == ["age", "larea", "lland", "lintst"]
-    assert len(plt.gcf().axes) == 4
+    assert len(plt.gcf().axes) == 5  # the four components, and the year
     plt.close("all")
 
 

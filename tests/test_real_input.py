@@ -59,7 +59,7 @@ def test_series_given_as_points_are_matched_by_label():
 
 @every
 def test_whole_numbers_as_labels_give_the_same_fit(name):
-    labels = {"x": 2, "w": 1, "g": 3, "z": 5, "d": 4, "y": 6}
+    labels = {"x": 2, "w": 1, "g": 3, "z": 5, "d": 4, "y": 6, "firm": 7, "year": 8}
     estimator = ESTIMATORS[name]
 
     def numbered(part):
@@ -181,8 +181,7 @@ def test_polars_categories_give_the_levels_and_the_fit_of_pandas(name, ordered):
 
     estimator = ESTIMATORS[name]
     ours, theirs = estimator(data, to_polars), estimator(data)
-    sample = (lambda f: f.sample) if name in ADDITIVE else (lambda f: f.inference.sample)
-    assert sample(ours).columns == sample(theirs).columns
+    assert len({getattr(fit, "inference", fit).sample.columns for fit in (ours, theirs)}) == 1
     points = estimator.points(DATA)
     assert_allclose(estimator.curve(ours)(points), estimator.curve(theirs)(points), atol=1e-9)
 
@@ -210,7 +209,8 @@ def test_a_time_is_not_a_point_of_a_numeric_curve(name, value):
         ESTIMATORS[name].curve(ESTIMATORS[name](DATA))(value)
 
 
-@with_category
+# The suite gives the models with a link a function of y, and not y itself.
+@pytest.mark.parametrize("name", [name for name in WITH_CATEGORY if ESTIMATORS[name].power])
 @pytest.mark.parametrize("convert", [lambda part: part, lambda part: part.to_numpy()])
 def test_y_among_the_covariates_is_refused(name, convert):
     y = DATA.y.clip(DATA.y.quantile(0.4))  # which the suite's censoring then leaves as it is

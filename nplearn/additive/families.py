@@ -26,7 +26,7 @@ class Family:
     slope: Function  # of the mean in η
     variance: Function
     deviance: Callable[[Array, Array], Array]  # of each y from its mean
-    # Beyond these an index says "certain", and the weights of scoring would vanish.
+    # Beyond these an index says "certain", and the weights of scoring would be lost to rounding.
     limits: tuple[float, float] = (-np.inf, np.inf)
     longest_step: float = np.inf  # of one row's working response
     # How far a smooth index usually bends within one bandwidth. It was set by simulation.
@@ -84,7 +84,7 @@ LOGIT = Family(
     _logistic_slope,
     _bernoulli_variance,
     _bernoulli_deviance,
-    limits=(-15, 15),
+    limits=(-30, 30),
     usual_bend=0.35,
 )
 # A very unlikely outcome asks a probit for a step of thousands with almost no weight, which a
@@ -97,7 +97,7 @@ PROBIT = Family(
     GAUSSIAN,
     _bernoulli_variance,
     _bernoulli_deviance,
-    limits=(-4, 4),
+    limits=(-7, 7),
     longest_step=10,
     usual_bend=0.22,
 )

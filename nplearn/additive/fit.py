@@ -179,7 +179,7 @@ class AdditiveFit(Public):
     def fixed_effects(self) -> dict[str, pd.Series]:
         """For each absorbed column, the effect of each level. The intercept holds their mean."""
         effects = self.solution.terms.sample.effects
-        return ByLabel(effects.by_factor(self.solution.unexplained) if effects else {})
+        return ByLabel(effects.by_factor(self.solution.fixed_effects) if effects else {})
 
     @cached_property
     def tests(self) -> dict[str, HypothesisTest]:

@@ -142,7 +142,7 @@ def gam(
             by += [category.label] if category else []
             both = [*arguments, category] if category else arguments
             pairs += [(both[0].label, both[1].label)] if len(both) == 2 else []
-            columns = {own.label: own for own in both} | columns
+            columns |= {own.label: columns.get(own.label, own) for own in both}
         else:
             linear.append(term)
             columns |= {} if others else {first.label: first}
@@ -171,8 +171,7 @@ def gam(
     frames = {argument: frame.reset_index(drop=True) for argument, frame in frames.items()}
     rows = frames.pop("data")
     products = _products(linear, list(columns.values()), rows, context)
-    in_order = sorted(columns.values(), key=lambda own: formula.find(own.label))
-    recipe = Formula(tuple(in_order), products, tuple(offsets), fixed, context, rows)
+    recipe = Formula(tuple(columns.values()), products, tuple(offsets), fixed, context, rows)
 
     if not (columns or products):
         raise ValueError(f"the formula has no covariate; it should look like {EXAMPLE}")

@@ -6,7 +6,7 @@ from typing import Any
 
 from nplearn.additive.families import Family
 from nplearn.additive.scoring import Solve, local_scoring, scoring_step
-from nplearn.additive.separation import refuse_separation, warn_of_empty_stretches
+from nplearn.additive.separation import CERTAIN, refuse_separation, warn_of_empty_stretches
 from nplearn.additive.smooth_equations import solve_smoothly
 from nplearn.additive.solution import Solution
 from nplearn.additive.terms import Terms
@@ -49,25 +49,34 @@ def fit_with_link(
     """The last step of local scoring."""
     sample, response = terms.sample, Response(terms.sample, family)
     average = float(sample.mean(sample.y))
-    tolerance = TOLERANCE * (min(average, 1 - average) if family.is_binary else average)
+    unit = min(average, 1 - average) if family.is_binary else average
 
-    def score(terms: Terms, index: Array, bandwidths: list[Any], solve: Any) -> Any:
+    def score(
+        terms: Terms,
+        index: Array,
+        bandwidths: list[Any],
+        solve: Solve,
+        tolerance: float = TOLERANCE,
+    ) -> Any:
         step = partial(scoring_step, family, terms)
-        return local_scoring(step, index, bandwidths, tolerance, response.mean, solve, FARTHEST)
+        return local_scoring(
+            step, index, bandwidths, tolerance * unit, response.mean, solve, FARTHEST
+        )
 
     # The ordinary GLM is the start. Its own start lies halfway between each y and their mean.
     start = family.index((sample.y + average) / 2) - (0 if sample.offset is None else sample.offset)
-    linear, settled = score(Terms(sample), start, ["auto"] * MOST_STEPS, solve_smoothly)
+    # It must go on until even one separated row would have come near certainty.
+    strict = max(CERTAIN / 10 / len(sample), 1e-10)
+    linear, settled = score(Terms(sample), start, ["auto"] * MOST_STEPS, solve_smoothly, strict)
     start = linear.fitted
     refuse_separation(family, Terms(sample), response.mean(start))
     solution = linear
     if terms.smooth:
         # A row says little about its index, so a local quadratic's curvature is mostly noise.
         # Unlike a y in any units, an index has a known scale, and so we can put a prior on it.
-        information = sample.mean(
-            response.slope(start) ** 2 / family.variance(response.mean(start)).clip(1e-300)
-        )
-        solve = partial(solve, stiffness=1 / (information * family.usual_bend**2))
+        known = scoring_step(family, Terms(sample), start).variance
+        variance = known or linear.terms.sample.mean_square(linear.residuals)
+        solve = partial(solve, stiffness=variance / family.usual_bend**2)
         if isinstance(bandwidth, str):
             bandwidth = score(terms, start, [bandwidth] * TUNING_STEPS, solve)[0].bandwidth
         # Going back to the same start lets these bandwidths reproduce the fit exactly.

@@ -74,10 +74,13 @@ class AverageChange:
     def _indices(self) -> Iterator[tuple[Array, Array, Array]]:
         """For before and after: the covariates, their index, and each row's signed share."""
         solution, sample = self.solution, self.response.sample
-        effects = solution.unexplained - solution.residuals
         before, after, size = self.change(sample.X)
         for X, sign in ((before, -1), (after, 1)):
-            yield X, solution.index(X) + effects, sign * sample.weights / size / len(sample)
+            yield (
+                X,
+                solution.index(X) + solution.fixed_effects,
+                sign * sample.weights / size / len(sample),
+            )
 
     @property
     def value(self) -> float:

@@ -53,6 +53,11 @@ def _joint_tests(fit: Any) -> dict[str, HypothesisTest]:
     return tests
 
 
+def _tests_table(tests: dict[str, HypothesisTest]) -> pd.DataFrame:
+    rows = [(test.statistic, test.pvalue) for test in tests.values()]
+    return pd.DataFrame(rows, list(tests), ["statistic", "pvalue"])
+
+
 def _goodness_with_link(response: Response, solution: Solution) -> dict[str, Any]:
     sample, family = response.sample, response.family
     fitted = response.mean(solution.fitted)
@@ -125,11 +130,13 @@ def summarise(fit: Any) -> Summary:
         for a, own in enumerate(fit.solution.components)
         if len(own.term.positions) == 1 and own.is_straight()
     ]
-    joint = {name: (test.statistic, test.pvalue) for name, test in _joint_tests(fit).items()}
     tables = {
         "smooth terms": _smooth_table(fit),
         "linear terms": estimates_table({line.label: line for line in lines} | fit.coefficients),
-        "joint tests": pd.DataFrame(list(joint.values()), list(joint), ["statistic", "pvalue"]),
+        "joint tests": _tests_table(_joint_tests(fit)),
     }
-    notes, working = tuple(_notes(fit, dependence)), ("treated as", "bandwidth", "concurvity")
-    return Summary(fit.method, _facts(fit, dependence), tables, notes, working)
+    # A reader of a paper needs each term's flexibility and test, but not how it was tuned.
+    by_term = _tests_table({label: fit.tests[label] for label in fit.edf.index})
+    by_term.insert(0, "edf", fit.edf)
+    facts, notes = _facts(fit, dependence), tuple(_notes(fit, dependence))
+    return Summary(fit.method, facts, tables, notes, {"smooth terms": by_term})

@@ -39,7 +39,7 @@ def scoring_step(family: Family, terms: Terms, index: Array) -> Step:
         # A shorter step with more weight has the same solution.
         damping = np.maximum(np.abs(step) / family.longest_step, 1)
         step, information = step / damping, information * damping
-    name = f"{family.link} index of {sample.response}"
+    name = f"{family.link} of {sample.response}"
     working = sample.working(near - offset + step, name, information)
     # Counts and shares may vary more or less than their family says. A 0 or a 1 cannot.
     is_known = family.is_binary and not (sample.y % 1).any()

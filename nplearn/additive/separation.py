@@ -81,7 +81,7 @@ def refuse_separation(family: Family, terms: Terms, mean: Array) -> None:
             f"separation: {sample.names} predict {sample.response!r} perfectly, so the index "
             "has no finite estimate. Drop any column that was computed from the response"
         )
-    unit = 1.0 if family.is_binary else sample.mean(sample.y) / 100
+    unit = 1.0 if family.is_binary else sample.mean(sample.y)
     certain = np.isin(sample.y, _extremes(family)) & (np.abs(sample.y - mean) < CERTAIN * unit)
     if certain.any():
         names, Z = terms.design(sample.X[~certain])

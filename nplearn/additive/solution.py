@@ -97,6 +97,7 @@ class Solution:
     history: pd.DataFrame | None = None
     converged: bool = True
     removed_mean: float | None = None  # if set, adding it to a function gives a partial mean
+    values: Sequence[Array] = ()  # each smooth term's s, in its bins
 
     @property
     def smoothers(self) -> list[Smoother]:
@@ -137,16 +138,32 @@ class Solution:
         return sample.mean(sample.y) + self.effect(sample.names, X)
 
     @cached_property
-    def unexplained(self) -> Array:
+    def _unexplained(self) -> Array:
         """y less the constant and the terms: the residuals plus any fixed effects."""
         sample = self.terms.sample
         rest = sample.y - self.terms.design(sample.X)[1] @ self.coefficients
         return rest - sample.mean(rest) - sum(c.at_the_rows() for c in self.components)
 
     @cached_property
+    def fixed_effects(self) -> Array:
+        """The sum of each row's fixed effects, centred.
+
+        Like the coefficients of dummies, they are fitted beside the equations' own values s. Those
+        are the components smoothed once more.
+        """
+        sample, rest = self.terms.sample, self._unexplained
+        if not sample.effects:
+            return np.zeros(len(sample))
+        for own, s in zip(self.components, self.values, strict=True):
+            bins = own.smoother.bins
+            rest = rest + (own.function(bins.nodes) - s)[bins.index]
+        return rest - sample.within(rest) - sample.mean(rest)
+
+    @cached_property
     def residuals(self) -> Array:
-        effects = self.terms.sample.effects
-        return effects.within(self.unexplained) if effects else self.unexplained
+        if self.terms.sample.effects:
+            return self._unexplained - self.fixed_effects
+        return self._unexplained
 
     @property
     def fitted(self) -> Array:
@@ -202,4 +219,7 @@ def solution_of(equations: Equations, data: Unbinned, solved: Sweeps) -> Solutio
         history = pd.DataFrame(solved.changes, sweeps, [*terms.labels, "linear terms"])
         history = history if terms.linear else history.iloc[:, :-1]
     coefficients = terms.orthonormal[1] @ solved.s[blocks[-1]]
-    return Solution(terms, components, coefficients, equations, history, solved.converged)
+    values = [solved.s[block] for block in blocks[:-1]]
+    return Solution(
+        terms, components, coefficients, equations, history, solved.converged, values=values
+    )

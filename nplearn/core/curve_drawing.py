@@ -9,7 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from scipy.spatial import KDTree
 
 from nplearn.core.arrays import Array, all_combinations
-from nplearn.core.drawing import as_text, fit_ticks, label_levels, labelled_axes, thinned
+from nplearn.core.drawing import as_text, fit_ticks, label_levels, labelled_axes, legend, thinned
 from nplearn.core.options import Band
 
 FEW_VALUES = 15  # a curve through no more than these is drawn as points joined by lines
@@ -45,7 +45,7 @@ def _among_the_data(curve: Any, x: Array, tail: float) -> Array:
 
 
 def _draw_line(
-    ax: Axes, curve: Any, band: Band, level: float, style: dict[str, Any], legend: bool = True
+    ax: Axes, curve: Any, band: Band, level: float, style: dict[str, Any], explain: bool = True
 ) -> Array:
     """Draw the line and its band, and return their abscissae."""
     (x, is_discrete), before = _abscissae(curve), ax.dataLim.intervaly.copy()
@@ -57,16 +57,16 @@ def _draw_line(
         style = {"marker": "o"} | ({} if "ms" in style else {"markersize": 3}) | style
     (line,) = ax.plot(x, np.where(dotted | beyond, np.nan, values), **style)
     if (dotted | beyond).any():
-        label = "extrapolated, not identified" if beyond.any() and legend else None
+        label = "extrapolated, not identified" if beyond.any() and explain else None
         ax.plot(x, values, color=line.get_color(), linestyle=":", linewidth=1.2, label=label)
     seen = [before, values[_among_the_data(curve, x, LINE_TAIL)]]
     if band and curve.uncertainty:
         limits = np.array(curve.spread(points).interval(level, band == "uniform"))
-        label = f"{100 * level:g}% {band} band" if legend and np.isfinite(limits).any() else None
+        label = f"{100 * level:g}% {band} band" if explain and np.isfinite(limits).any() else None
         ax.fill_between(x, *limits, color=line.get_color(), alpha=0.2, linewidth=0, label=label)
         seen.append(limits[:, _among_the_data(curve, x, BAND_TAIL)].ravel())
-    if legend and (beyond.any() or (band and curve.uncertainty and label)):
-        ax.legend(fontsize="small", frameon=False)
+    if explain and (beyond.any() or len(seen) > 2) and ax.get_legend_handles_labels()[1]:
+        legend(ax)
     # Changing the data limits, and not the view, lets whatever is drawn next widen the axes.
     if (heights := np.concatenate(seen))[np.isfinite(heights)].size:
         heights = heights[np.isfinite(heights)]
@@ -143,10 +143,10 @@ def draw_curve(
         _draw_surface(ax, curve, rug, style)
     elif curve.is_by_level:
         x = [
-            _draw_line(ax, own, band, level, {**style, "label": as_text(label)}, legend=False)
+            _draw_line(ax, own, band, level, {**style, "label": as_text(label)}, explain=False)
             for label, own in curve.by_level().items()
         ]
-        ax.legend(fontsize="small", frameon=False, ncols=1 + len(x) // 7)
+        legend(ax, 1 + len(x) // 7)
         _finish_x_axis(ax, curve, np.concatenate(x), rug)
     else:
         _finish_x_axis(ax, curve, _draw_line(ax, curve, band, level, style), rug)

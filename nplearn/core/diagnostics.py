@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from nplearn.core.arrays import Array, mid_ranks
-from nplearn.core.drawing import as_text, draw_points, fit_ticks, one_legend, panels, thinned
+from nplearn.core.drawing import as_text, draw_points, fit_ticks, legend, panels, thinned
 from nplearn.core.sample import Sample
 from nplearn.core.scores import cluster_scores
 
@@ -53,6 +53,5 @@ def draw_residuals(
     axes[2].axline((middle, middle), slope=1, **REFERENCE)
     for ax in axes:
         fit_ticks(ax)
-    axes[0].legend(fontsize="small", frameon=False)
-    one_legend(axes)
+    legend(axes[0])
     return axes

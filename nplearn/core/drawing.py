@@ -57,18 +57,19 @@ def draw_points(ax: Axes, x: Array, y: Array) -> None:
 
 def _room(ax: Axes) -> float:
     """About how many characters of a tick label fit side by side along the x axis."""
-    character = 0.65 * float(ax.get_xticklabels()[0].get_fontsize())
-    return 0.9 * ax.bbox.width * 72 / ax.figure.dpi / character
+    character = 0.6 * float(ax.get_xticklabels()[0].get_fontsize())
+    return ax.bbox.width * 72 / ax.figure.dpi / character
 
 
 def fit_ticks(ax: Axes, whole: bool = False) -> None:
     """Use no more ticks on the x axis than their labels have room for."""
     if ax.get_xscale() != "linear" or not isinstance(ax.xaxis.get_major_locator(), MaxNLocator):
         return
-    if labels := ax.get_xticklabels():
-        longest = max(len(label.get_text()) for label in labels)
-        count = int(np.clip(_room(ax) / (longest + 2), 2, 8))
+    for count in range(7, 1, -1) if ax.get_xticklabels() else ():
         ax.locator_params("x", nbins=count, integer=whole, steps=[1, 2, 5, 10])
+        longest = max(len(label.get_text()) for label in ax.get_xticklabels())
+        if (longest + 1) * np.ptp(ax.get_xlim()) / np.diff(ax.get_xticks())[0] < _room(ax):
+            break
 
 
 def label_levels(ax: Axes, labels: Sequence[Any]) -> None:
@@ -78,7 +79,9 @@ def label_levels(ax: Axes, labels: Sequence[Any]) -> None:
     ax.set_xticks(shown, texts)
     ax.set_xlim(-0.5, len(labels) - 0.5)
     if (max(map(len, texts)) + 1) * len(texts) > _room(ax):
-        ax.tick_params(axis="x", labelrotation=90, labelsize="small")
+        steep = 4 * len(texts) > _room(ax)
+        slanted: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+        ax.set_xticks(shown, texts, size="small", **({"rotation": 90} if steep else slanted))
 
 
 def draw_estimates(
@@ -95,13 +98,19 @@ def draw_estimates(
     label_levels(ax, list(estimates))
 
 
+def legend(ax: Axes, columns: int = 1) -> None:
+    """A legend that says each thing once, and can be read over whatever lies behind it."""
+    entries = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
+    ax.legend(entries.values(), entries, fontsize="small", edgecolor="none", ncols=columns)
+
+
 def one_legend(axes: Iterable[Axes]) -> None:
     """Remove each legend that only repeats what another panel's says."""
-    legends = [legend for ax in axes if (legend := ax.get_legend())]
+    legends = [own for ax in axes if (own := ax.get_legend())]
     said: set[str] = set()
-    for legend in sorted(legends, key=lambda legend: -len(legend.get_texts())):
-        if (texts := {text.get_text() for text in legend.get_texts()}) <= said:
-            legend.remove()
+    for own in sorted(legends, key=lambda own: -len(own.get_texts())):
+        if (texts := {text.get_text() for text in own.get_texts()}) <= said:
+            own.remove()
         said |= texts
 
 

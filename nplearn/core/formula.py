@@ -69,15 +69,19 @@ class Expression:
         return found + [ast.literal_eval(c.arguments[0][0].tree) for c in calls if c.calls("Q")]
 
 
-def _category(values: Any, contrasts: Any = None, *, levels: Any = None) -> pd.Series:
+def _category(values: Any, contrasts: Any = None, *, levels: Any = None, _state: Any) -> pd.Series:
     """formulaic's C, as a pandas categorical whose first level is the base."""
     from formulaic.transforms.contrasts import TreatmentContrasts
 
     column = pd.Series(values).astype("category")
-    order = list(column.cat.categories if levels is None else levels)
+    if _state:  # new data, whose levels the fit's own column checks
+        return column
+    _state["is_fitted"], order = True, list(column.cat.categories if levels is None else levels)
     if contrasts is not None:
         if not isinstance(contrasts, TreatmentContrasts):
             raise ValueError("C() takes only treatment contrasts, as in C(x, Treatment('base'))")
+        if contrasts.base not in [*order, TreatmentContrasts().base]:
+            raise ValueError(f"the base level {contrasts.base!r} is not one of {order}")
         order.sort(key=lambda level: level != contrasts.base)
     return column.cat.set_categories(order, ordered=False)
 
@@ -108,12 +112,14 @@ class Formula:
         from formulaic.transforms import TRANSFORMS
         from formulaic.utils.cast import as_columns
         from formulaic.utils.layered_mapping import LayeredMapping
-        from formulaic.utils.stateful_transforms import stateful_eval
+        from formulaic.utils.stateful_transforms import stateful_eval, stateful_transform
 
         variables = LayeredMapping(
             {name: frame[name] for name in frame if name in self.data}, name="data"
         )
-        names = LayeredMapping(variables, self.context, {"C": _category}, TRANSFORMS)
+        names = LayeredMapping(
+            variables, self.context, {"C": stateful_transform(_category)}, TRANSFORMS
+        )
         # A logarithm of zero is refused later, with the name of its column.
         with np.errstate(divide="ignore", invalid="ignore"):
             values = stateful_eval(expression.text, names, None, self.state, None)

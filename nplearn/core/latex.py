@@ -25,8 +25,8 @@ ESCAPES = str.maketrans(
 HEADINGS = {
     "estimate": "Estimate",
     "std_error": "Std.\\ error",
-    "lower": "Lower 95\\%",
-    "upper": "Upper 95\\%",
+    "lower": "Lower",
+    "upper": "Upper",
     "pvalue": "$p$",
     "statistic": "$F$",
     "edf": "Degrees of freedom",
@@ -49,6 +49,10 @@ def _decimals(value: float, digits: int) -> int:
     return max(digits - 1 - int(np.floor(np.log10(abs(value)))), 0) if is_usable else digits
 
 
+def _power(error: float) -> int:
+    return 3 * int(np.log10(error) // 3) if 0 < error < 1e-4 or 1e5 < error < np.inf else 0
+
+
 def _number(value: float, decimals: int) -> tuple[str, str]:
     """A number as mathematics, split at its decimal point."""
     if not np.isfinite(value):
@@ -65,7 +69,7 @@ def _cells(table: pd.DataFrame, name: str) -> list[str]:
     values = table[name]
     if values.dtype.kind not in "iuf":
         return list(map(escaped, values))
-    if name in IN_ITS_UNITS:
+    if name in IN_ITS_UNITS and "std_error" in table:
         # A row is as precise as two digits of its standard error.
         decimals = [_decimals(error, 2) for error in table["std_error"]]
     elif values.dtype.kind != "f":
@@ -86,23 +90,36 @@ def _cells(table: pd.DataFrame, name: str) -> list[str]:
     ]
 
 
-def _wrapped(text: str, most: int, share: float, ragged: str) -> str:
-    if len(text) <= most:
-        return escaped(text)
-    return rf"\parbox[t]{{{share}\linewidth}}{{\ragged{ragged} {escaped(text)}\strut}}"
+def _wrapped(text: str, most: int, share: float, ragged: str, suffix: str = "") -> str:
+    whole = escaped(text) + suffix
+    if len(text) + len(suffix) // 2 <= most:
+        return whole
+    return rf"\parbox[t]{{{share}\linewidth}}{{\ragged{ragged} {whole}\strut}}"
 
 
 def _tabular(rows: Sequence[Sequence[str] | str], columns: int) -> str:
     """A table as wide as the text. A row that is only text is a rule."""
     lines = [row if isinstance(row, str) else " & ".join(row) + r" \\" for row in rows]
-    shape = r"@{}l@{\extracolsep{\fill}}" + "r" * (columns - 1) + "@{}"
+    # All the spare width goes after the labels, so the panels' columns line up on the right.
+    numbers = r"@{\extracolsep{0pt}\hspace{1.5em}}".join("r" * (columns - 1))
+    shape = rf"@{{}}l@{{\extracolsep{{\fill}}\quad}}{numbers}@{{}}"
     return "\n".join([rf"\begin{{tabular*}}{{\linewidth}}{{{shape}}}", *lines, r"\end{tabular*}"])
 
 
 def _panel(title: str, table: pd.DataFrame, rule: str) -> str:
     heading = [rf"\emph{{{_capitalised(title)}}}"]
     heading += [HEADINGS.get(name) or _capitalised(name) for name in table]
-    labels = [_wrapped(str(label), LONG_LABEL, 0.3, "right") for label in table.index]
+    powers = np.zeros(len(table), int)
+    if "std_error" in table:
+        # A row in very large or very small units is shown as a multiple of a power of ten.
+        powers = np.array([_power(error) for error in table["std_error"]])
+        table = table.assign(**{c: table[c] / 10.0**powers for c in IN_ITS_UNITS if c in table})
+    labels = [
+        _wrapped(
+            str(label), LONG_LABEL, 0.3, "right", rf" ($\times10^{{{power}}}$)" if power else ""
+        )
+        for label, power in zip(table.index, powers, strict=True)
+    ]
     body = zip(labels, *(_cells(table, name) for name in table), strict=True)
     return _tabular([rule, heading, r"\midrule", *body], len(heading))
 
@@ -120,7 +137,7 @@ def journal_table(
     rules = [r"\toprule"] + [r"\midrule"] * len(tables)
     blocks = [_panel(*named, rule) for named, rule in zip(tables.items(), rules, strict=False)]
     rows = [(_capitalised(name), _fact(value)) for name, value in facts.items()]
-    blocks.append(_tabular([rules[-1], *rows, r"\bottomrule"], 2))
+    blocks.append(_tabular([*([rules[-1], *rows] if rows else []), r"\bottomrule"], 2))
     text = " ".join(map(escaped, [f"{title}.", *notes]))
     blocks.append(rf"\smallskip{{\footnotesize\emph{{Notes:}} {text}\par}}")
     body = "\\par\\nointerlineskip\n".join(blocks[:-1]) + "\\par\n" + blocks[-1]

@@ -30,7 +30,7 @@ class Summary:
     facts: dict[str, Any]
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    working: tuple[str, ...] = ()  # columns that show how the fit was made, and stay out of print
+    for_print: dict[str, pd.DataFrame] = field(default_factory=dict)  # shorter forms of ``tables``
 
     def _filled(self) -> dict[str, pd.DataFrame]:
         return {name: table for name, table in self.tables.items() if len(table)}
@@ -49,11 +49,7 @@ class Summary:
         environment, beside your own caption.
         """
         tables = {table: self.to_frame(table)} if table else self._filled()
-        printed = {
-            name: frame.drop(columns=list(self.working), errors="ignore")
-            for name, frame in tables.items()
-            if len(frame)
-        }
+        printed = {name: self.for_print.get(name, own) for name, own in tables.items() if len(own)}
         return journal_table(self.title, printed, self.facts, self.notes)
 
     def __repr__(self) -> str:

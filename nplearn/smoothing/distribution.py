@@ -75,7 +75,8 @@ class ConditionalDistribution(Public):
         """The ``tau`` quantile of Y given X = x as a :class:`Curve` of x, with bands.
 
         It is the least y at which F(y | x) reaches ``tau``, so quantile curves never cross.
-        It is NaN beyond the data.
+        It is NaN beyond the data. If the spread of Y changes with x, a fit with ``degree=1``
+        follows the outer quantiles more closely.
         """
         check_share(tau)
         sample, reason = self.sample, "a quantile is not extrapolated beyond the data"

@@ -83,9 +83,7 @@ def covariate_part(sample: Sample, fit: Regression | None, fitted: Array) -> Arr
     if not has_covariates(sample):
         return np.zeros(len(sample))
     if isinstance(fit, AdditiveFit):
-        solution = fit.solution
-        effects = solution.unexplained - solution.residuals
-        return solution.effect(covariates.names, covariates.X) + effects
+        return fit.solution.effect(covariates.names, covariates.X) + fit.solution.fixed_effects
     blocks = list(additive_columns(sample, "covariates", ()).values())
     if len(blocks) <= 3:
         blocks += [products(*pair)[:, :6] for pair in combinations(blocks, 2)]

@@ -186,7 +186,7 @@ class NonseparableFit(TriangularFit):
 
         With ``extrapolate`` it is continued beyond common support, in place of the bounds.
         """
-        from nplearn.core.drawing import as_text, draw_points, fit_ticks, one_legend, panels
+        from nplearn.core.drawing import as_text, draw_points, fit_ticks, legend, one_legend, panels
 
         axes = panels(len(self.curves) + 1, axes)
         shown = self.curves | ({"structural": self.extrapolated} if extrapolate else {})
@@ -203,7 +203,7 @@ class NonseparableFit(TriangularFit):
                 axes[0].plot(x, limit, color="0.4", linestyle=":", linewidth=1, label=label)
             for note in axes[0].texts:
                 note.set(y=0.02, text="only bounds are identified")
-            axes[0].legend(fontsize="small", frameon=False)
+            legend(axes[0])
         draw_points(axes[1], X, self.generated)
         axes[1].fill_between(x, *self.supported_ranks(x), alpha=0.15, linewidth=0)
         axes[1].set(xlabel=as_text(self.structural.names[0]), ylabel="ranks reached")

@@ -1,5 +1,6 @@
 """Probit regressions: on given columns, or by local scoring with an additive index."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,9 @@ from nplearn.core.arrays import Array
 from nplearn.core.cautions import ConvergenceWarning, warn
 from nplearn.two_step.stages import Stages, bias_corrected
 
-LARGEST_INDEX = PROBIT.limits[1]  # a probability within 0.00003 of 0 or 1 is as good as certain
+LARGEST_INDEX = 4.0  # a probability within 0.00003 of 0 or 1 is as good as certain
+# A propensity may really be 0 or 1, as for those with no offer. Its index then stops at this limit.
+BOUNDED_PROBIT = replace(PROBIT, limits=(-LARGEST_INDEX, LARGEST_INDEX))
 SETTLED = 1e-3  # the mean change in the probabilities at which local scoring stops
 MOST_STEPS = 40  # of local scoring
 
@@ -47,7 +50,7 @@ def linear_probit(B: Array, outcome: Array, weights: Array, start: Array) -> tup
 def _score(
     terms: Terms, index: Array, bandwidth: Any, tolerance: float, steps: int
 ) -> tuple[AdditiveFit, bool]:
-    step = partial(scoring_step, PROBIT, terms)
+    step = partial(scoring_step, BOUNDED_PROBIT, terms)
     solution, settled = local_scoring(step, index, [bandwidth] * steps, tolerance, special.ndtr)
     return AdditiveFit("Smooth backfitting", solution), settled
 

@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import special
 
 from nplearn.additive.concurvity import refuse_exact
-from nplearn.additive.families import PROBIT
 from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.scoring import scoring_step
 from nplearn.additive.terms import Terms
@@ -23,7 +22,7 @@ from nplearn.core.sample import Sample, read_sample
 from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.two_step.defaults import few_columns, interacts
 from nplearn.two_step.first_stage import FirstStage, covariate_part, first_terms, own_share
-from nplearn.two_step.probit import LARGEST_INDEX, additive_probit, linear_probit
+from nplearn.two_step.probit import BOUNDED_PROBIT, LARGEST_INDEX, additive_probit, linear_probit
 from nplearn.two_step.series_regression import covariate_span
 from nplearn.two_step.stages import Regression, Stages, Tuner
 from nplearn.two_step.strength import Strength, checked_instruments
@@ -64,7 +63,7 @@ class Propensity:
         if not isinstance(self.first.fit, AdditiveFit):
             return fitted
         index = special.ndtri(self.left_out)  # a probit's errors are on the scale of its index
-        return PROBIT.slope(index) * fitted
+        return BOUNDED_PROBIT.slope(index) * fitted
 
 
 def _refuse_separation(terms: Terms, p: Array) -> None:
@@ -281,7 +280,7 @@ def read_participation(
         )
     if participation.kind == "nonparametric":
         joint = few_columns(terms) and interacts(
-            scoring_step(PROBIT, terms, additive_probit(terms, Tuner({})).fitted).terms
+            scoring_step(BOUNDED_PROBIT, terms, additive_probit(terms, Tuner({})).fitted).terms
         )
         participation = replace(participation, kind="kernel" if joint else "additive")
     return sample, participation, strength, left_out

@@ -5,7 +5,7 @@ and its weights are those of a partial mean.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -50,14 +50,22 @@ class Counterfactual:
     shares: Array
 
     @cached_property
-    def _table(self) -> tuple[Array, Array]:
+    def _sorted(self) -> tuple[Array, Array]:
         order = np.argsort(self.outcomes)
-        y, F = self.outcomes[order], self.weights[order].cumsum()
+        return self.outcomes[order], self.weights[order].cumsum()
+
+    def given_shifts(self, y: Array | float, shifts: Array) -> Array:
+        """The chance of an outcome no greater than y, after each of some shifts."""
+        return np.interp(np.subtract.outer(y, shifts), *self._sorted, left=0)
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array]:
+        y, F = self._sorted
         if len(self.shifts) == 1:
             return y + self.shifts, F
-        some = y[np.linspace(0, len(y) - 1, 2 * THRESHOLDS).astype(int)]
+        some = y[np.linspace(0, len(y) - 1, THRESHOLDS).astype(int)]
         grid = np.quantile(np.add.outer(some, self.shifts), np.linspace(0, 1, THRESHOLDS))
-        return grid, np.interp(np.subtract.outer(grid, self.shifts), y, F, left=0) @ self.shares
+        return grid, self.given_shifts(grid, self.shifts) @ self.shares
 
     def quantile(self, tau: Any) -> Array:
         return invert(*self._table, tau)
@@ -97,19 +105,13 @@ class StructuralDistribution:
         return coarse_bins(rest, even_scales(rest), 40 if len(rest.columns) == 1 else 14)
 
     @cached_property
-    def _covariates(self) -> tuple[Array, Array, Array]:
-        """The other covariates' effects: the part that goes with the joint one, and the rest.
-
-        The rest is returned as a few values and their shares.
-        """
+    def _effects(self) -> tuple[Array, Array]:
+        """Each row's effect of the other covariates: what goes with the joint one, and the rest."""
         model, others = self.model, self.model.others
-        if not others.columns:
-            return np.zeros(len(model.pilot.sample)), np.zeros(1), np.ones(1)
-        effects = model.shift(others.names, others.X)
+        effects = model.shift(others.names, others.X) if others.columns else np.zeros(len(others))
         group = JointValues.of(model.sample, model.joint, {}).group
         means = np.bincount(group, others.weights * effects) / np.bincount(group, others.weights)
-        shifts, shares, _ = quantile_groups(others, effects - means[group], SHIFTS)
-        return means[group][model.triangle.off_the_masses(model.sample)], shifts, shares
+        return means[group], effects - means[group]
 
     @cached_property
     def _left_by_the_pilot(self) -> Array:
@@ -131,7 +133,9 @@ class StructuralDistribution:
 
     def at(self, points: Array) -> Iterator[Counterfactual]:
         """The distribution at each x, before the model's line is added."""
-        fit, (with_joint, shifts, shares) = self.fit, self._covariates
+        fit, sample, (with_joint, rest) = self.fit, self.model.sample, self._effects
+        with_joint = with_joint[self.model.triangle.off_the_masses(sample)]
+        shifts, shares, _ = quantile_groups(sample, rest, SHIFTS)
         rows = partial_mean_rows(fit, [0], points, *self._measure)
         for start in range(0, len(points), POINTS_AT_ONCE):
             some = np.arange(len(points))[start : start + POINTS_AT_ONCE]
@@ -142,36 +146,51 @@ class StructuralDistribution:
     def quantile(self, points: Array, tau: float) -> Array:
         return np.array([own.quantile(tau) for own in self.at(points)]) + self.model.line(points)
 
-    def influence(
-        self, points: Array, tau: float, per_row: Influence, delta: Influence, outcomes: Influence
-    ) -> Influence:
-        """That of the quantile, given the errors of the controls and any in the outcomes.
+    def _sensitivities(self, own: Counterfactual, tau: float) -> list[Array]:
+        """How a quantile responds to each of the five kinds of error that ``influence`` lists.
 
         As for a mean, an error δ in the control acts as an error of -δ times the slope in the
-        control, here that of F. Dividing by the density then turns G's error into the quantile's.
+        control, here that of F. Dividing by the density turns G's error into the quantile's.
         """
-        sample, on_errors, on_controls, on_outcomes = self.fit.sample, [], [], []
-        v = sample.X[:, -1]
-        step = 0.05 * v.std()
-        splines = Splines.suiting(v, 6)
-        basis, slopes = splines(v), (splines(v + step) - splines(v - step)) / (2 * step)
-        joint = [spline_basis(z, 4) for z in sample.X[:, 1:-1].T]
-        for own in self.at(points):
-            below, size = own.below(float(own.quantile(tau))), np.abs(own.weights)
-            near = replace(sample, weights=(size + 1e-9 * size.mean()) / size.mean() / (1 + 1e-9))
-            held = Span.of(near.weights, *joint)
-            span = held.extended(basis)
-            errors = errors_behind(near, span.residuals(below), span)
-            # The density is a difference quotient over the quantile's own range of uncertainty.
-            width = np.clip(
-                Z * np.sqrt(tau * (1 - tau) * size @ size), 0.02, 0.9 * min(tau, 1 - tau)
-            )
-            sparsity = np.diff(own.quantile([tau - width, tau + width]))[0] / (2 * width)
-            on_errors.append(-sparsity * own.weights * errors)
-            on_controls.append(sparsity * own.weights * (slopes @ held.coefficients(basis, below)))
-            on_outcomes.append(own.weights)
-        return (
-            np.array(on_errors) @ per_row
-            + np.array(on_controls) @ delta
-            + np.array(on_outcomes) @ outcomes
-        )
+        sample, whole, size = self.fit.sample, self.model.sample, np.abs(own.weights)
+        # The density is a difference quotient over the quantile's own range of uncertainty.
+        width = np.clip(Z * np.sqrt(tau * (1 - tau) * size @ size), 0.02, 0.9 * min(tau, 1 - tau))
+        low, y, high = own.quantile([tau - width, tau, tau + width])
+        sparsity = (high - low) / (2 * width)
+
+        # F(y | x, v) is a spline in v, fitted to the rows that count at this x.
+        near = sample.reweighted(size / sample.weights + 1e-9 * size.mean())
+        basis, slopes, joint = self._splines
+        held, below = Span.of(near.weights, *joint), own.below(y)
+        span = held.extended(basis)
+        errors = errors_behind(near, span.residuals(below), span)
+
+        less, chance, more = own.given_shifts(np.array([low, y, high]), self._effects[1])
+        constant = Span.of(whole.weights)
+        sampling = errors_behind(whole, constant.residuals(chance), constant)
+        return [
+            -sparsity * own.weights * errors,
+            sparsity * own.weights * (slopes @ held.coefficients(basis, below)),
+            own.weights,
+            -sparsity * whole.weights * sampling / len(whole),
+            whole.weights * constant.residuals(more - less) / (2 * width * len(whole)),
+        ]
+
+    @cached_property
+    def _splines(self) -> tuple[Array, Array, list[Array]]:
+        """A basis in the control, its slopes, and a basis in any joint covariate."""
+        _, *joint, v = self.fit.sample.X.T
+        splines, step = Splines.suiting(v, 6), 0.05 * v.std()
+        slopes = (splines(v + step) - splines(v - step)) / (2 * step)
+        return splines(v), slopes, [spline_basis(z, 4) for z in joint]
+
+    def influence(self, points: Array, tau: float, errors: list[Influence]) -> Influence:
+        """That of the quantile at each x, given those of what it is computed from.
+
+        The ``errors`` are, in the rows of the second stage, a random number, the error of the
+        control and that of the outcome. With other covariates there follow, in all the rows, a
+        random number and the error of those covariates' effect.
+        """
+        weights = zip(*(self._sensitivities(own, tau) for own in self.at(points)), strict=True)
+        first, *rest = (np.array(W) @ error for W, error in zip(weights, errors, strict=False))
+        return sum(rest, first)

@@ -206,8 +206,10 @@ class KernelExpansion(TriangularExpansion):
         if self.pilot.smoother.plan.safeguards:
             # Each outcome was moved along the pilot, from its own row to x.
             level, outcomes = self.averaged(points, {}), outcomes - self.pilot.influence(self.sums)
-        errors = self.per_row[self.rows], self.delta[self.rows], outcomes
-        return level + StructuralDistribution(self.model, bandwidth).influence(points, tau, *errors)
+        errors = [self.per_row[self.rows], self.delta[self.rows], outcomes]
+        if (others := self.others).columns:
+            errors += [self.per_row, self.effect_of(others.names, others.X)]
+        return level + StructuralDistribution(self.model, bandwidth).influence(points, tau, errors)
 
 
 class IntegratedExpansion(KernelExpansion):

@@ -90,7 +90,8 @@ def test_a_date_index_counts_as_time_in_any_row_order():
     def errors(d):
         line = npl.smooth_backfitting(d[["z"]], d.y, linear="z").coefficients["z"]
         fit = npl.two_stage(d.x, d.y, instruments=d.z, first_stage="linear", draws=30)
-        return np.array([line.std_error, fit.average_derivative.std_error])
+        # The sampling error alone, without the estimated bias, is what time should change.
+        return np.ravel([e.uncertainty().std_error for e in (line, fit.average_derivative)])
 
     dated = errors(data)
     assert_allclose(errors(data.sample(frac=1, random_state=0)), dated, rtol=1e-6)

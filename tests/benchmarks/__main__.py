@@ -14,11 +14,13 @@ import pandas as pd
 
 from tests.benchmarks import (
     accuracy,
+    applied_coverage,
     binning,
     coverage,
     generated_accuracy,
     generated_coverage,
     hard,
+    links,
     peers,
     rejection,
     speed,
@@ -27,11 +29,13 @@ from tests.benchmarks import (
 RESULTS = Path(__file__).parents[2] / "book" / "results"
 PARTS = {
     "accuracy": accuracy.rows,
+    "link-accuracy": links.rows,
     "generated-accuracy": generated_accuracy.rows,
     "additive-coverage": coverage.additive_rows,
     "generated-coverage": partial(generated_coverage.rows, generated_coverage.MAIN),
     "other-coverage": partial(generated_coverage.rows, generated_coverage.OTHERS),
     "slow-coverage": partial(generated_coverage.rows, generated_coverage.SLOW),
+    "applied-coverage": applied_coverage.rows,
     "hard": hard.rows,
     "refits": hard.refit_rows,
     "rejection": rejection.rows,

@@ -16,7 +16,7 @@ import nplearn as npl
 from nplearn.additive.families import family_named
 from tests.benchmarks.coverage import INTERIOR, N, judge, regressors_and_noise, row
 
-REPLICATIONS = 400
+REPLICATIONS, FOR_SLOW_DESIGNS = 300, 120
 
 
 def interval(lower, upper, truth):
@@ -232,11 +232,12 @@ def one_sample(design, setting, rng):
         return design(setting, rng)
 
 
-def rows(names=DESIGNS, replications=REPLICATIONS, seed=100):
+def rows(names=DESIGNS, seed=100):
     for name in names:
         design, settings = DESIGNS[name]
+        count = FOR_SLOW_DESIGNS if design is structural_quantiles else REPLICATIONS
         for setting in settings:
-            streams = np.random.default_rng(seed).spawn(replications)
+            streams = np.random.default_rng(seed).spawn(count)
             found = Parallel()(delayed(one_sample)(design, setting, rng) for rng in streams)
             for target in found[0]:
                 results = np.array([own[target] for own in found], dtype=float)

@@ -12,7 +12,7 @@ from nplearn.course import designs
 from tests.benchmarks import peers
 from tests.benchmarks.accuracy import compared, stacked, true_components
 
-REPLICATIONS = {500: 30, 2_500: 12}
+REPLICATIONS = {500: 30, 2_500: 20}
 DESIGNS = "bounded", "normal", "skewed", "bump", "kink", "sparse", "ties"
 # The index's mean, and the factor on the design's components.
 INDEX = {"binomial": (-0.5, 1.0), "probit": (-0.3, 0.6), "poisson": (0.3, 0.4)}

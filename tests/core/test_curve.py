@@ -103,10 +103,12 @@ def test_awkward_names_stay_text():
     plt.close("all")
 
 
-def test_a_difference_has_the_interval_of_the_normalised_curve():
+def test_a_difference_has_the_error_and_the_bias_of_the_normalised_curve():
     fit = npl.smooth_backfitting({"x": X, "w": W}, Y)
     change, anchored = (
         fit.components["x"].difference(0.2, 0.7),
         fit.normalise(at={"x": 0.2}).components["x"],
     )
-    assert_allclose([change.value, *change.interval()], [anchored(0.7), *anchored.band(0.7)])
+    row = anchored.to_frame([0.7]).iloc[0]
+    assert_allclose(change.value, row.estimate)
+    assert_allclose(change.std_error, np.hypot(row.std_error, row.centre - row.estimate))

@@ -155,8 +155,7 @@ def test_an_offers_effect_on_the_compliers_has_the_error_of_2sls():
     offer, (w, v, e) = rng.integers(2, size=n), rng.normal(size=(3, n))
     treated = v < 1.2 * offer + 0.3 * w - 0.6
     y = treated + w + v + e
-    with pytest.warns(npl.WeakInstrumentWarning, match="binary"):
-        fit = npl.marginal_treatment_effect(treated, y, instruments=offer, covariates=w)
+    fit = npl.marginal_treatment_effect(treated, y, instruments=offer, covariates=w)
     peer = IV2SLS(y, np.column_stack([np.ones(n), w]), treated * 1.0, offer).fit()
     assert_allclose(fit.ate_on_support.std_error, peer.std_errors.iloc[-1], rtol=0.03)
 

@@ -86,10 +86,11 @@ def test_a_useless_instrument_beside_a_binary_one_changes_nothing(estimator, see
 def test_a_useless_instrument_does_not_give_a_binary_one_an_mte():
     noise, v, e = np.random.default_rng(0).uniform(size=(3, 1000))
     offer = np.arange(1000) % 2
-    with pytest.raises(ValueError, match="'offer', is binary"), pytest.warns(npl.NplearnWarning):
-        npl.marginal_treatment_effect(
+    with pytest.warns(npl.WeakInstrumentWarning, match="'offer', is binary"):
+        fit = npl.marginal_treatment_effect(
             v < 0.2 + 0.5 * offer, e, instruments={"offer": offer, "noise": noise}
         )
+    assert np.isnan(fit.mte.support).all()
 
 
 def test_a_useful_instrument_beside_a_binary_one_stays():

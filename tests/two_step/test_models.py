@@ -168,8 +168,6 @@ def test_weak_and_binary_only_instruments_warn():
         npl.control_function(0.08 * z + v, noise, instruments=z)
     with pytest.warns(npl.WeakInstrumentWarning, match="'z', is binary"):
         npl.control_function((z > 0) + v, noise, instruments=z > 0)
-    with pytest.warns(npl.WeakInstrumentWarning), pytest.raises(ValueError, match="one LATE"):
-        npl.marginal_treatment_effect((z > 0) + v > 0.5, noise, instruments=z > 0)
 
 
 def test_perfect_prediction_is_refused():
