@@ -65,6 +65,11 @@ parts:
       - file: lectures/17-your-own-data
       - file: exercises/solutions/project-1-additive
       - file: exercises/solutions/project-2-generated
+  - caption: Beyond the two texts
+    chapters:
+      - file: lectures/18-links-groups-and-panels
+        sections:
+          - file: exercises/solutions/18-links-groups-and-panels
   - caption: Manual
     chapters:
       - file: book/library

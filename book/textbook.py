@@ -17,6 +17,7 @@ MODULES = {
     "smoothing": ("Kernel smoothing, as lectures 1 and 2 write it.", range(1, 3)),
     "additive": ("Additive models, as lectures 3 to 10 write them.", range(3, 11)),
     "two_step": ("Generated covariates, as lectures 11 to 16 write them.", range(11, 17)),
+    "extensions": ("Links, groups and panels, as lecture 18 writes them.", range(18, 19)),
 }
 INTRODUCTION = """Every estimator of the course, as one short function in the lectures' letters.
 

@@ -114,6 +114,13 @@ def gam(
     family, degree, bandwidth, missing
         Likewise.
 
+    See Also
+    --------
+    nplearn.textbook.local_scoring
+        A fit with a link in a few lines of numpy, from lecture 18.
+    nplearn.textbook.curves_by_group, nplearn.textbook.fixed_effects
+        The same for ``by=`` and for the terms after the bar.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

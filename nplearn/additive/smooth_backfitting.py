@@ -107,6 +107,8 @@ def smooth_backfitting(
     --------
     nplearn.textbook.smooth_backfitting
         The formula in a few lines of numpy, from lecture 8.
+    nplearn.textbook.local_scoring, nplearn.textbook.curves_by_group, nplearn.textbook.fixed_effects
+        Lecture 18's forms for ``family``, for a pair with a category, and for ``absorb``.
 
     Examples
     --------

@@ -65,14 +65,14 @@ def progress(sheet: int | None = None) -> None:
     --------
     >>> progress(2)
     Sheet 2: 0 of 2 solved. Left to do: 2.2, 2.3.
-    The course: 0 of 32 coding problems solved.
+    The course: 0 of 34 coding problems solved.
     """
     solved = {number: _is_solved(number) for number in problems()}
     sheets: dict[int, list[str]] = {}
     for number in solved:
         sheets.setdefault(int(number.split(".")[0]), []).append(number)
     if sheet is not None and sheet not in sheets:
-        raise ValueError(f"there is no sheet {sheet!r}; they run from 1 to {max(sheets)}")
+        raise ValueError(f"there is no sheet {sheet!r}; the sheets are {list(sheets)}")
     for shown in sheets if sheet is None else [sheet]:
         numbers = sheets[shown]
         left = [number for number in numbers if not solved[number]]

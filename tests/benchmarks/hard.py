@@ -197,7 +197,7 @@ def against_refits(key, samples=5, draws=200):
             warnings.simplefilter("ignore", npl.NplearnWarning)
             pair = [trial(np.random.default_rng(seed), count) for count in (None, draws)]
             ours, theirs = (
-                np.r_[found.estimate.std_error, found.curve.std_error(found.points)]
+                np.r_[found.estimate.uncertainty().std_error, found.curve.std_error(found.points)]
                 for found in pair
             )
         if not refitted(pair[0]):

@@ -177,6 +177,17 @@ def clustered_std_error(W, L, slope, epsilon, zeta, cluster):
     return terms.groupby(cluster).sum().pow(2).sum() ** 0.5
 
 
+def probit_step(Z, Y, beta):
+    model = sm.GLM(Y, Z, sm.families.Binomial(sm.families.links.Probit()))
+    information = -model.hessian(beta, observed=False)
+    return beta + linalg.solve(information, model.score(beta))
+
+
+def two_way_within(values, unit, period):
+    dummies = pd.get_dummies(pd.DataFrame({"unit": unit, "period": period}).astype(str))
+    return values - dummies.to_numpy(float) @ np.linalg.lstsq(dummies.astype(float), values)[0]
+
+
 SOLUTIONS = {
     "1.2": nw_weights,
     "1.3": lambda W: np.array([[1 / (row @ row)] for row in W]),
@@ -214,4 +225,6 @@ SOLUTIONS = {
     "15.3": instrumented_rate,
     "16.2": leading_term,
     "16.3": clustered_std_error,
+    "18.1": probit_step,
+    "18.2": two_way_within,
 }

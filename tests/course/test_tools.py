@@ -18,6 +18,7 @@ from nplearn.course.slider import STATIC
 ROWS = {
     "kielmc": 321, "meap00_01": 1692, "expendshares": 1519, "mroz": 753, "card": 3010,
     "htv": 1230, "munnell": 816, "sp500": 5031, "frenchdata": 1109, "sunspots": 309,
+    "loanapp": 1989, "fertil2": 4361, "randhie": 20190, "gapminder": 1704,
 }  # fmt: skip
 
 
