@@ -73,6 +73,7 @@ parts:
   - caption: Manual
     chapters:
       - file: book/library
+      - file: book/models
       - file: book/api
       - file: book/textbook
       - file: book/performance

@@ -102,8 +102,8 @@ def _notes(fit: Any, dependence: dict[str, str]) -> list[str]:
     errors = "clusters" if sample.groups is not None else "unequal variances"
     errors += ", serial correlation" if dependence else ""
     notes.append(
-        f"Standard errors allow for {errors} and smoothing bias. Intervals are 95%, and a "
-        "term's p-value tests that it has no effect."
+        f"Standard errors allow for {errors} and smoothing bias. Intervals are 95%. A "
+        "smooth term's p-value tests for an effect of any shape, even if it was fitted as a line."
     )
     if fit.linked:
         notes.append(f"Estimates are on the {fit.linked.family.link} scale.")

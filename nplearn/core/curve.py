@@ -156,10 +156,10 @@ class Curve(Public):
     def difference(self, start: Any, end: Any) -> Any:
         """The change in the curve from ``start`` to ``end``, as an :class:`Estimate`.
 
-        For curves by group these are two levels, and the result is a :class:`Curve` with a band:
+        For curves by group these may be two levels. The result is then a :class:`Curve`:
         that of ``end`` less that of ``start``, where both have data.
         """
-        if self.is_by_level:
+        if self.is_by_level and np.ndim(start) == 0:
             return gap_between(self, start, end)
         points = self._read(([start, end],))[0]
         value = float(np.diff(self.evaluate(points))[0])

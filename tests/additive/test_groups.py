@@ -93,3 +93,10 @@ def test_levels_that_cannot_have_curves_are_refused():
     many = X.assign(sex=pd.Categorical(DATA.index % 21))
     with pytest.raises(ValueError, match="21 levels, and the limit"):
         npl.smooth_backfitting(many, DATA.y, pairs=[("x", "sex")])
+
+
+def test_a_difference_between_two_points_is_still_a_number():
+    curves = npl.smooth_backfitting(X, DATA.y, pairs=[("x", "sex")]).components["x", "sex"]
+    change = curves.difference((0.2, "F"), (0.5, "F"))
+    within = curves.at(sex="F").difference(0.2, 0.5)
+    assert_allclose([change.value, *change.interval()], [within.value, *within.interval()])
