@@ -1,6 +1,7 @@
 """The mapping through which a fit offers its curves."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from nplearn.additive.terms import Terms
@@ -15,7 +16,10 @@ class Components(Public, Mapping[Any, Curve]):
     _internal = "position"
 
     def __init__(self, terms: Terms, curves: list[Curve]) -> None:
-        self._terms, self._curves = terms, curves
+        self._terms = terms
+        self._curves = [
+            replace(curve, has_heights=not terms.lacks_levels(a)) for a, curve in enumerate(curves)
+        ]
 
     def position(self, key: Any) -> int:
         """Which smooth term a key refers to."""

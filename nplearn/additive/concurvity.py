@@ -89,8 +89,8 @@ def refuse_absorbed(terms: Terms) -> None:
     if lost or (involved := collinear(labels, Z.T @ Z)):
         raise ValueError(
             f"the fixed effects of {sample.effects.names} absorb "
-            + (f"{lost}: nothing" if lost else f"a combination of {involved}: nothing")
-            + " of it varies within their levels, so its effect cannot be estimated. Drop "
+            + (f"{lost}" if lost else f"a combination of {involved}")
+            + ". They can reproduce it exactly, so its effect cannot be told from theirs. Drop "
             + ("it" if lost else "one of those columns")
         )
 

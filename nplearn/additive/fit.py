@@ -261,9 +261,10 @@ class AdditiveFit(Public):
         """A table of each column's average slope, and of each level's average contrast.
 
         They are on the scale of the response, so a logit's are changes in probability. The
-        averages run over the sample, and a contrast is with the category's first level.
+        averages run over the sample, less any rows piled at an end of a curve's column. A contrast
+        is with the category's first level. What fixed effects absorb has no row.
         """
-        changes = changes_of(self.sample.columns, self.solution.terms.smooth_columns)
+        changes = changes_of(self.sample, self.solution.terms.smooth_columns)
         changes = self.formula.changes(changes, self.sample) if self.formula else changes
         average = partial(AverageChange, self.solution, self.correction, self.response)
         estimates = {label: average(change).estimate(label) for label, change in changes.items()}

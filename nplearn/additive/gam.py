@@ -1,6 +1,8 @@
 """Smooth backfitting from a formula."""
 
-from collections.abc import Mapping
+import keyword
+import re
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,9 +21,19 @@ from nplearn.core.formula import Expression, Formula
 from nplearn.core.frames import align, has_column_names
 from nplearn.core.inputs import complete_rows
 from nplearn.core.options import AutoBandwidths, Degree, Missing
-from nplearn.core.sample import read_sample
+from nplearn.core.sample import Sample, read_sample
 
 EXAMPLE = "'y ~ s(x) + s(age, by=sex) + C(region) | firm'"
+
+
+def _quote_keywords(text: str, columns: Container[str]) -> str:
+    """The formula with a column such as yield or class as Q('yield'), which Python can read."""
+
+    def quoted(token: re.Match[str]) -> str:
+        name = token[0].strip("`")
+        return f"Q('{name}')" if keyword.iskeyword(name) and name in columns else token[0]
+
+    return re.sub(r"""`[^`]*`|'[^']*'|"[^"]*"|\w+""", quoted, text)
 
 
 def _parse(text: str) -> tuple[Expression, list[Any], list[Any]]:
@@ -31,7 +43,8 @@ def _parse(text: str) -> tuple[Expression, list[Any], list[Any]]:
     try:
         parsed = formulaic.Formula(text)
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
-        raise ValueError(f"the formula cannot be read: {error}") from None
+        reason = re.sub(r"\x1b\[[\d;]*m", "", str(error))  # without a terminal's colour codes
+        raise ValueError(f"the formula cannot be read. Write it like {EXAMPLE}. {reason}") from None
     left, right = getattr(parsed, "lhs", ()), getattr(parsed, "rhs", ())
     sides = right if isinstance(right, tuple) else (right,)
     if isinstance(left, tuple) or [term.degree for term in left] != [1] or len(sides) > 2:
@@ -65,7 +78,10 @@ def _variables(
     for name in others:
         is_a_column = name in whole or getattr(context.get(name), "shape", ()) != ()
         if name not in context or is_a_column:
-            raise ValueError(f"data has no column {name!r}; its columns are {list(data)[:30]}")
+            more = " and more" if data.shape[1] > 30 else ""
+            raise ValueError(
+                f"data has no column {name!r}; its columns are {list(data)[:30]}{more}"
+            )
     return [name for name in names if name in data], {name: context[name] for name in others}
 
 
@@ -82,6 +98,28 @@ def _products(
     matrix = whole.get_model_matrix(rows, context=context, na_action="raise")
     specification = matrix.model_spec.subset(products)
     return specification, list(specification.column_names)
+
+
+def _with_its_index(data: pd.DataFrame) -> pd.DataFrame:
+    """The data with their named index levels as columns too, since panels are often held so."""
+    names = [name for name in data.index.names if isinstance(name, str) and name not in data]
+    return data.assign(**{name: data.index.get_level_values(name) for name in names})
+
+
+def _without_absorbed_bases(recipe: Formula, sample: Sample) -> tuple[Formula, Sample]:
+    """Leave a base level out of each interaction whose total the fixed effects absorb.
+
+    In C(year):treated | unit, the columns add up to treated. So the first year becomes the base.
+    """
+    if not (recipe.products and sample.effects):
+        return recipe, sample
+    specification, kept = recipe.products
+    for indices in specification.term_indices.values():
+        own = [specification.column_names[j] for j in indices]
+        if len(own) > 1 and sample.absorbs(recipe.covariates(recipe.data)[own].sum(axis=1).values):
+            kept = [name for name in kept if name != own[0]]
+            sample = sample.without(sample.positions(own[:1]))
+    return replace(recipe, products=(specification, kept)), sample
 
 
 def gam(
@@ -134,7 +172,11 @@ def gam(
 
     if not isinstance(formula, str) or not has_column_names(data):
         raise TypeError(f"gam takes a formula such as {EXAMPLE}, and then data with named columns")
-    response, terms, absorbed = _parse(formula)
+    sampling = {"weights": weights, "groups": groups}
+    named = {argument: name for argument, name in sampling.items() if isinstance(name, str)}
+    frames = align({"data": data} | {k: v for k, v in sampling.items() if k not in named})
+    frames["data"] = _with_its_index(frames["data"])
+    response, terms, absorbed = _parse(_quote_keywords(formula, frames["data"]))
     columns: dict[str, Expression] = {}
     smooth, pairs, by, offsets, linear = [], [], [], [], []
     for term in terms:
@@ -163,9 +205,6 @@ def gam(
     multiplied = [Expression.of(factor) for term in linear for factor in term.factors]
     used = [response, *columns.values(), *multiplied, *offsets, *(e for f in fixed for e in f)]
 
-    sampling = {"weights": weights, "groups": groups}
-    named = {argument: name for argument, name in sampling.items() if isinstance(name, str)}
-    frames = align({"data": data} | {k: v for k, v in sampling.items() if k not in named})
     for argument, name in named.items():
         if name not in frames["data"]:
             raise ValueError(f"{argument} names {name!r}, but data has no such column")
@@ -197,6 +236,7 @@ def gam(
     sample = suited_to(link, read_sample({"X": X}, y, missing=missing, **known, **frames))
     recipe = replace(recipe, data=rows.loc[sample.index].reset_index(drop=True))
     sample = replace(sample, index=labels[sample.index], dropped=sample.dropped + dropped)
-    model = Terms.of(sample, [name for name in X if name not in smooth], pairs)
+    recipe, sample = _without_absorbed_bases(recipe, sample)
+    model = Terms.of(sample, [name for name in sample.names if name not in smooth], pairs)
     fit = fit_terms(model, link, bandwidth, partial(solve_smoothly, degree=degree))
     return replace(fit, formula=recipe)

@@ -6,7 +6,7 @@ from typing import Any
 
 from nplearn.additive.families import Family
 from nplearn.additive.scoring import Solve, local_scoring, scoring_step
-from nplearn.additive.separation import CERTAIN, refuse_separation, warn_of_empty_stretches
+from nplearn.additive.separation import CERTAIN, mark_empty_stretches, refuse_separation
 from nplearn.additive.smooth_equations import solve_smoothly
 from nplearn.additive.solution import Solution
 from nplearn.additive.terms import Terms
@@ -82,7 +82,7 @@ def fit_with_link(
         # Going back to the same start lets these bandwidths reproduce the fit exactly.
         solution, settled = score(terms, start, [bandwidth] * MOST_STEPS, solve)
         refuse_separation(family, terms, response.mean(solution.fitted))
-        warn_of_empty_stretches(family, sample, solution, response.mean(start))
+        solution = mark_empty_stretches(family, sample, solution, response.mean(start))
     if not settled:
         warn(
             f"local scoring had not settled after {MOST_STEPS} steps, so the fit and its bands "

@@ -75,12 +75,9 @@ class AverageChange:
         """For before and after: the covariates, their index, and each row's signed share."""
         solution, sample = self.solution, self.response.sample
         before, after, size = self.change(sample.X)
+        shares = sample.weights / size / np.sum(sample.weights * np.isfinite(size))
         for X, sign in ((before, -1), (after, 1)):
-            yield (
-                X,
-                solution.index(X) + solution.fixed_effects,
-                sign * sample.weights / size / len(sample),
-            )
+            yield X, solution.index(X) + solution.fixed_effects, sign * shares
 
     @property
     def value(self) -> float:

@@ -49,7 +49,8 @@ def _joint_tests(fit: Any) -> dict[str, HypothesisTest]:
     tests = {column.name: fit.tests[column.name] for column in columns if len(column.levels) > 2}
     for term, curve in zip(terms.smooth, fit.components.values(), strict=True):
         if term.is_by_level and np.ptp(curve.domain.shared_range()) > 0:
-            tests[f"{term.label}: equal curves"] = curve.equality_test()
+            alike = "equal" if curve.has_heights else "parallel"
+            tests[f"{term.label}: {alike} curves"] = curve.equality_test()
     return tests
 
 
@@ -101,10 +102,13 @@ def _notes(fit: Any, dependence: dict[str, str]) -> list[str]:
     notes = [note for smoother in solution.smoothers for note in smoother.bandwidth.notes]
     errors = "clusters" if sample.groups is not None else "unequal variances"
     errors += ", serial correlation" if dependence else ""
-    notes.append(
-        f"Standard errors allow for {errors} and smoothing bias. Intervals are 95%. A "
-        "smooth term's p-value tests for an effect of any shape, even if it was fitted as a line."
-    )
+    note = f"Standard errors allow for {errors}. Intervals are 95%."
+    if terms.smooth:
+        note = (
+            f"Standard errors allow for {errors} and smoothing bias. Intervals are 95%. A smooth "
+            "term's p-value tests for an effect of any shape, even if it was fitted as a line."
+        )
+    notes.append(note)
     if fit.linked:
         notes.append(f"Estimates are on the {fit.linked.family.link} scale.")
     linear = [sample.columns[j] for j in terms.linear]

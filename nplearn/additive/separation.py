@@ -95,30 +95,35 @@ def refuse_separation(family: Family, terms: Terms, mean: Array) -> None:
             )
 
 
-def warn_of_empty_stretches(
+def mark_empty_stretches(
     family: Family, sample: Sample, solution: Solution, expected: Array
-) -> None:
-    """Warn where a curve heads for infinity, as a stretch of its column has only one response.
+) -> Solution:
+    """Mark, with a warning, where a curve heads for infinity: y never varies there.
 
     ``expected`` are the ordinary GLM's means. They tell such a stretch from a run of bad luck.
     """
-    for component in solution.components:
+    components = solution.components.copy()
+    for a, component in enumerate(solution.components):
         bins, column = component.smoother.bins, component.term.sample.columns[0]
         if len(component.smoother.units) > 1:
             continue
         order = np.lexsort(bins.nodes.T)  # along the column, within each level of any category
+        separated = np.zeros(len(bins), bool)
         for end in _extremes(family):
             varies = bins.sums(np.abs(sample.y - end))[order] > 0
             # No single row may count for much, as a GLM can be far off in a tail.
             run, chance = np.cumsum(varies), np.minimum(np.abs(expected - end), 0.5)
             missed = np.bincount(run, bins.sums(chance)[order] * ~varies)
             if missed.max() > MISSED:
-                rows = np.isin(bins.index, order[(run == missed.argmax()) & ~varies])
+                stretch = order[(run == missed.argmax()) & ~varies]
+                separated[stretch], rows = True, np.isin(bins.index, stretch)
+                components[a] = replace(component, separated=separated)
                 x = component.term.sample.X[rows, 0]
                 warn(
                     f"separation: {sample.response!r} is {end} in {rows.sum()} neighbouring rows, "
                     f"with {column.name} from {column.show(x.min())} to {column.show(x.max())}. "
                     "The fitted means there are sound, but the data cannot say how far the "
-                    f"{family.link} index goes, so ignore the curve and its band there",
+                    f"{family.link} index goes, so ignore the curve there. It is plotted dotted",
                     SeparationWarning,
                 )
+    return replace(solution, components=components)

@@ -33,6 +33,7 @@ class Component:
     function: Function  # the component, up to a constant
     mean: float  # of that function over the sample
     unsupported: Function | None = None  # for a partial mean, its share that is off the data
+    separated: Array | None = None  # with a link, the bins in which it heads for infinity
 
     @cached_property
     def own_weight(self) -> Array:
@@ -71,7 +72,7 @@ class Component:
             domain=self.domain,
             label=f"effect on {part.response}",
             observed=part.X,
-            doubtful=self._is_doubtful if self.unsupported else None,
+            doubtful=self._is_doubtful if self.unsupported or self.separated is not None else None,
         )
 
     @property
@@ -82,6 +83,8 @@ class Component:
         return self.function(points) - constant
 
     def _is_doubtful(self, points: Array) -> Array:
+        if self.separated is not None:
+            return self.separated[self.smoother.nearest(points)]
         assert self.unsupported
         return self.unsupported(points) > DOUBTFUL
 

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from nplearn.core.arrays import Array
-from nplearn.core.columns import Column
+from nplearn.core.masses import end_masses
+from nplearn.core.sample import Sample
 
 # From the covariates to their versions before and after, and the size of each row's change.
+# A row whose size is infinite is left out of the average.
 Change = Callable[[Array], tuple[Array, Array, Any]]
 
 STEP = 1e-4  # of a column's spread; it balances rounding against curvature
@@ -32,8 +34,9 @@ def _along(j: int, is_curved: bool, X: Array) -> tuple[Array, Array, Array]:
 
     A curve is known only at the values that its column can take. So for a curve the step goes to
     the next whole number or, if there are only a few values, to the next of those.
+    It has no slope at a point mass at either end, such as zero income.
     """
-    x = X[:, j]
+    x, piled = X[:, j], np.zeros(len(X), bool)
     if is_curved and len(values := pd.unique(x)) <= FEW_VALUES:
         values = np.sort(values)
         place = values.searchsorted(x)
@@ -42,14 +45,21 @@ def _along(j: int, is_curved: bool, X: Array) -> tuple[Array, Array, Array]:
         step = STEP * (np.ptp(np.quantile(x, [0.25, 0.75])) or x.std())
         step = max(step, 1) if is_curved and not (x % 1).any() else step
         low, high = np.maximum(x - step, x.min()), np.minimum(x + step, x.max())
-    return _with_column(X, j, low), _with_column(X, j, high), high - low
+        piled = np.isin(x, end_masses(x) if is_curved else [])
+    return _with_column(X, j, low), _with_column(X, j, high), np.where(piled, np.inf, high - low)
 
 
-def changes_of(columns: Sequence[Column], curved: Sequence[int] = ()) -> dict[str, Change]:
-    """By label, a slope for each continuous column, and each level against the first."""
+def changes_of(sample: Sample, curved: Sequence[int] = ()) -> dict[str, Change]:
+    """By label, a slope for each continuous column, and each level against the first.
+
+    There is none for what the fixed effects absorb, such as sex in a panel of people. It may be
+    in an interaction, but most of its effect is hidden in theirs.
+    """
     found: dict[str, Change] = {}
-    for j, column in enumerate(columns):
-        for code, label in enumerate(column.expand(np.empty(0))[0], 1):
-            by_level = partial(_between_levels, j, code)
-            found[label] = by_level if column.levels else partial(_along, j, j in curved)
+    for j, column in enumerate(sample.columns):
+        labels, terms = column.expand(sample.X[:, j])
+        for code, (label, values) in enumerate(zip(labels, terms.T, strict=True), 1):
+            if not sample.absorbs(values):
+                by_level = partial(_between_levels, j, code)
+                found[label] = by_level if column.levels else partial(_along, j, j in curved)
     return found

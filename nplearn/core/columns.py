@@ -116,9 +116,11 @@ def _refuse_as_not_numbers(series: pd.Series, name: str) -> None:
         )
     if texts := [value for value in distinct if isinstance(value, str)]:
         refuse_text_values(distinct, name)
+    is_binary = len(texts) == len(distinct) == 2
     raise ValueError(
         f"column {name!r} must hold real numbers, but holds {infer_dtype(series)} values such "
         f"as {(texts or distinct)[0]!r}"
+        + (f". For 0 or 1, use a comparison such as column == {texts[0]!r}" if is_binary else "")
     )
 
 

@@ -53,10 +53,11 @@ class Curve(Public):
     observed: Array | None = None  # the data's own points, for the rug
     doubtful: Function | None = None  # marks the points that lean on too few data
     identified: Domain | None = None  # if the curve is knowingly extrapolated, where it is not
+    has_heights: bool = True  # false for curves by level whose gaps belong to another term
 
     _internal = (
         "function columns domain gradient uncertainty observed doubtful identified evaluate "
-        "checked slopes spread axes is_by_level by_level"
+        "checked slopes spread axes is_by_level by_level has_heights"
     )
 
     def __repr__(self) -> str:
@@ -148,7 +149,10 @@ class Curve(Public):
         return {f"{name} = {label}": self.at(**{name: level}) for label, level in levels}
 
     def equality_test(self) -> HypothesisTest:
-        """For curves by group, test that they are all one curve where all have data."""
+        """For curves by group, test that they are all one curve where all have data.
+
+        If fixed effects or another term hold the groups' levels, it tests that they are parallel.
+        """
         if not self.is_by_level:
             raise ValueError(f"{self!r} is not a curve for each level of a category")
         return equality_test(self)

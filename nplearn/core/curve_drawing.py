@@ -17,6 +17,7 @@ MOST_WHOLE_NUMBERS = 60  # up to here, a whole-number column's curve is drawn at
 TOO_FAR = 0.08  # a surface is blank this far from any row, as a share of each column's range
 BAND_TAIL = 0.02  # the band over this share of the rows at each end may run off the axes
 LINE_TAIL = 0.002  # and so may the line
+WIDEST_BAND = 8  # and so may a band that is this many times as wide as is usual for the curve
 
 
 def _abscissae(curve: Any) -> tuple[Array, bool]:
@@ -44,6 +45,14 @@ def _among_the_data(curve: Any, x: Array, tail: float) -> Array:
     return inside if inside.any() else ~inside
 
 
+def _worth_showing(heights: Array, shown: Array, dotted: Array) -> Array:
+    """Those that the axes must hold. A dotted stretch counts only if it is near the rest."""
+    sound, doubtful = (heights[..., shown & which].ravel() for which in (~dotted, dotted))
+    if not (sound := sound[np.isfinite(sound)]).size:
+        return doubtful
+    return np.r_[sound, doubtful[np.abs(doubtful - np.median(sound)) < np.ptp(sound)]]
+
+
 def _draw_line(
     ax: Axes, curve: Any, band: Band, level: float, style: dict[str, Any], explain: bool = True
 ) -> Array:
@@ -59,12 +68,15 @@ def _draw_line(
     if (dotted | beyond).any():
         label = "extrapolated, not identified" if beyond.any() and explain else None
         ax.plot(x, values, color=line.get_color(), linestyle=":", linewidth=1.2, label=label)
-    seen = [before, values[_among_the_data(curve, x, LINE_TAIL)]]
+    seen = [before, _worth_showing(values, _among_the_data(curve, x, LINE_TAIL), dotted)]
     if band and curve.uncertainty:
         limits = np.array(curve.spread(points).interval(level, band == "uniform"))
         label = f"{100 * level:g}% {band} band" if explain and np.isfinite(limits).any() else None
         ax.fill_between(x, *limits, color=line.get_color(), alpha=0.2, linewidth=0, label=label)
-        seen.append(limits[:, _among_the_data(curve, x, BAND_TAIL)].ravel())
+        widths, shown = limits[1] - limits[0], _among_the_data(curve, x, BAND_TAIL)
+        if (shown := shown & np.isfinite(widths)).any():
+            shown &= widths <= WIDEST_BAND * np.median(widths[shown])
+        seen.append(_worth_showing(limits, shown, dotted))
     if explain and (beyond.any() or len(seen) > 2) and ax.get_legend_handles_labels()[1]:
         legend(ax)
     # Changing the data limits, and not the view, lets whatever is drawn next widen the axes.

@@ -1,5 +1,6 @@
 """The parts of every figure. Imported on the first plot, so that fitting needs no matplotlib."""
 
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from nplearn.core.estimate import Estimate
 
 MAX_MARKS = 3_000  # more points than this only blacken a figure
 DATA_GREY = "0.6"
+LONGEST_LABEL = 36  # characters in one line beside a y axis
 MOST_LABELS = 20  # on the axis of a category
 
 
@@ -45,7 +47,7 @@ def panels(count: int, axes: Any = None) -> Array:
 def labelled_axes(ax: Axes | None, across: str, up: str) -> Axes:
     """The user's axes, or new ones, with these labels."""
     ax = ax or panels(1)[0]
-    ax.set(xlabel=as_text(across), ylabel=as_text(up))
+    ax.set(xlabel=as_text(across), ylabel=as_text(textwrap.fill(up, LONGEST_LABEL)))
     return ax
 
 

@@ -5,8 +5,9 @@ such as ``center(x)`` learns its constants from the fitted data, and keeps them 
 """
 
 import ast
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -58,7 +59,9 @@ class Expression:
     @property
     def label(self) -> str:
         """The name of its column. C(region) is called region."""
-        return self.arguments[0][0].label if self.calls("C") else self.text.replace("`", "")
+        if self.calls("C"):
+            return self.arguments[0][0].label
+        return re.sub(r"\bQ\('(\w+)'\)", r"\1", self.text).replace("`", "")
 
     @property
     def names(self) -> list[str]:
@@ -176,14 +179,16 @@ class Formula:
         changes: dict[str, Change] = {}
         for column in sample.columns:
             if column.name in reads and not reads[column.name] & shared:
-                changes |= {label: by_column[label] for label in column.expand(np.empty(0))[0]}
+                labels = column.expand(np.empty(0))[0]
+                changes |= {label: by_column[label] for label in labels if label in by_column}
             else:
                 shared |= reads.get(column.name, set())
         categories = {own.label for own in [*self.columns, *self._multiplied] if own.calls("C")}
         for name in (name for name in rows if name in shared):
             values = rows[name].astype("category") if name in categories else rows[name]
             column = describe(values, name)
-            for label, change in changes_of([column]).items():
+            alone = replace(sample, X=column.encode(values)[:, None], columns=(column,))
+            for label, change in changes_of(alone).items():
                 changes[label] = partial(self._through, rows, column, change, sample.columns)
         return changes
 

@@ -56,7 +56,8 @@ def gap_between(curve: Any, start: Any, end: Any) -> Any:
         function=partial(_gap, curve.evaluate, codes),
         columns=curve.columns[:1],
         domain=Domain(np.array([low]), np.array([high]), reason=reason),
-        label=f"{category.name}: {end} less {start}",
+        label=f"{category.name}: {end} less {start}"
+        + ("" if curve.has_heights else ", up to a constant"),
         gradient=None,
         uncertainty=curve.uncertainty and partial(_spread_of_gap, curve.spread, codes),
         observed=curve.observed[np.isin(curve.observed[:, 1], codes), :1],
@@ -76,8 +77,11 @@ def equality_test(curve: Any) -> HypothesisTest:
     codes, x = np.arange(len(curve.columns[1].levels)), curve.observed[:, 0]
     low, high = _shared_range(curve, codes)
     points, contrasts, emphasis = _contrasts(x[(x >= low) & (x <= high)])
+    if not curve.has_heights:
+        contrasts, emphasis = contrasts[1:], emphasis[1:]  # the first is the mean
     departures = np.kron(np.eye(len(codes)) - 1 / len(codes), contrasts)
-    null = f"the curve in {curve.names[0]} is the same at each level of {curve.names[1]}"
+    alike = "is the same" if curve.has_heights else "has the same shape"
+    null = f"the curve in {curve.names[0]} {alike} at each level of {curve.names[1]}"
     spread = curve.spread(at_levels(points, codes)).combined(departures)
     return weighted_test(null, spread, np.tile(emphasis, len(codes)))
 

@@ -79,6 +79,10 @@ class Sample:
         """The values less their fixed effects or, if there are none, less their mean."""
         return self.effects.within(values) if self.effects else values - self.mean(values)
 
+    def absorbs(self, values: Array) -> bool:
+        """Whether the fixed effects can reproduce these values, and so hide any effect of them."""
+        return bool(self.effects and self.within(values).std() <= 1e-6 * values.std())
+
     @property
     def absorbed(self) -> int:
         """How many parameters the fixed effects have beyond the constant."""

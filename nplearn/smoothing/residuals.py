@@ -1,6 +1,7 @@
 """From the residuals of a fit to the noise on which its bands are built."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from nplearn.core.splines import spline_basis
 from nplearn.smoothing.polynomial import exponents
 
 MOST_SHAPES = 60  # more would add time, and almost nothing to any cluster's leverage
+MOST_ADDED = 2.0  # to a cluster's residuals by the jackknife, as a multiple of their usual size
 
 
 def shapes(X: Array, edf: float) -> Array:
@@ -37,6 +39,21 @@ def with_the_trend(sample: Sample, residuals: Array, j: int | None) -> Array:
     return sample.y if j is not None and len(sample.columns) == 1 else residuals
 
 
+def _within_reason(sample: Sample, residuals: Array, errors: Array) -> Array:
+    """The jackknife's errors, with a limit on what it adds to any cluster's residuals.
+
+    It works on splines that stand for the smoother. If one cluster holds a whole tail of a column,
+    the splines without it shoot off there, as the smoother itself never would.
+    """
+    assert sample.groups is not None
+    totals = partial(np.bincount, sample.groups)
+    usual = totals(sample.weights / sample.precision) * sample.mean_square(residuals)
+    most = MOST_ADDED**2 * np.maximum(usual, totals(sample.weights * residuals**2))
+    added = totals(sample.weights * (errors - residuals) ** 2)
+    share = np.sqrt(most / np.maximum(added, most + 1e-300))
+    return residuals + share[sample.groups] * (errors - residuals)
+
+
 def estimate_noise(
     sample: Sample,
     residuals: Array,
@@ -49,7 +66,9 @@ def estimate_noise(
     if sample.groups is not None:
         columns = [linear, *(shapes(X, edf) for X, edf in terms)]
         span = Span.of(sample.weights, *columns, effects=sample.effects)
-        return Noise(sample, errors_behind(sample, residuals, span))
+        errors = errors_behind(sample, residuals, span)
+        is_curved = any(edf > 1.2 for _, edf in terms)
+        return Noise(sample, _within_reason(sample, residuals, errors) if is_curved else errors)
     if sample.effects:
         residuals = sample.effects.restored(residuals, None)
     errors = error_proxies(sample, residuals, leverage)

@@ -101,7 +101,10 @@ def _why_unidentified(
         missed = [np.abs(limit[:, None] - possible).min(axis=1) for limit in (low, high)]
         inside = widths * (np.maximum(*missed) <= tolerance)
     share = np.nan_to_num(inside.sum() / widths.sum())
-    return None if share >= 0.99 else f"{mte.domain.reason}, which holds {share:.0%} of its weight"
+    if share >= 0.99:
+        return None
+    lost = "all" if share < 0.005 else f"{1 - share:.0%}"
+    return f"{mte.domain.reason}, and {lost} of the weight lies on other margins"
 
 
 def average_effect(

@@ -91,7 +91,11 @@ class GeneratedFit(Public):
             )
             for name, h in zip(self.bandwidth.names, self.bandwidth, strict=True)
         )
-        notes = [f"{name} is NaN: {e.reason}." for name, e in self.estimates.items() if e.reason]
+        unidentified: dict[str, list[str]] = {}
+        for name, estimate in self.estimates.items():
+            if estimate.reason:
+                unidentified.setdefault(estimate.reason, []).append(name)
+        notes = [f"No {' or '.join(names)}: {why}." for why, names in unidentified.items()]
         if self.strength:
             notes.append(
                 "F is robust, holds the covariates fixed flexibly, and is the larger "

@@ -129,7 +129,8 @@ def checked_instruments(
     instruments, covariates = sample.roles["instruments"], sample.roles["covariates"]
     strength = measure_strength(sample, target, instruments, covariates)
     names = [sample.names[j] for j in instruments]
-    beyond = " beyond the covariates" if covariates or sample.effects else ""
+    held = ["covariates"] * bool(covariates) + ["fixed effects"] * bool(sample.effects)
+    beyond = f" beyond the {' and '.join(held)}" if held else ""
     if strength.pvalue > IRRELEVANT:
         raise ValueError(
             f"the instruments {names} are irrelevant: they show no effect on {name!r}{beyond} "

@@ -82,8 +82,8 @@ class TreatmentFit(GeneratedFit):
         notes = self.left_out.notes
         if np.isnan(self.mte.support[0]) and not self.estimates["ATE on support"].reason:
             notes.append(
-                f"The MTE is NaN: {self.mte.domain.reason}. The ATE on support is the mean "
-                "effect on those whom that leap brings into treatment, the compliers."
+                "The data identify no MTE curve. The ATE on support is the LATE: the mean effect "
+                "on those whom the instruments bring into treatment, the compliers."
             )
         return notes
 

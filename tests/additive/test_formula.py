@@ -109,3 +109,18 @@ def test_only_the_formulas_columns_can_lose_a_row_and_labels_may_repeat():
 def test_a_formula_that_cannot_be_fitted_names_its_fault(formula, cause):
     with pytest.raises(ValueError, match=cause):
         npl.gam(formula, DATA)
+
+
+def test_a_column_may_be_named_like_a_python_keyword():
+    data = DATA.rename(columns={"y": "return", "x": "yield", "sex": "class", "firm": "lambda"})
+    fit = npl.gam("`return` ~ s(`yield`, by=class) + w | lambda", data)
+    assert_allclose(fit.predict(data), npl.gam("y ~ s(x, by=sex) + w | firm", DATA).fitted)
+    assert list(fit.components) == [("yield", "class")]
+
+
+def test_the_average_slope_of_a_curve_leaves_out_a_pile_at_its_end():
+    x = DATA.x.where(DATA.w > 0.3, 0)
+    fit = npl.gam("y ~ s(x)", DATA.assign(x=x), weights="exposure")
+    slopes = fit.components["x"].derivative(x[x > 0])
+    expected = np.average(slopes, weights=DATA.exposure[x > 0])
+    assert_allclose(fit.marginal_effects()["estimate"], expected, atol=1e-3)
