@@ -6,7 +6,7 @@ smooth of y then has no omitted-variable bias.
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -21,11 +21,13 @@ from nplearn.additive.averaging import (
 from nplearn.additive.concurvity import checked_concurvity
 from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.terms import Terms, read_terms
-from nplearn.core.arrays import Array, Data, by_blocks
+from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import check_option
 from nplearn.core.options import AutoBandwidths, Bandwidths, Degree, KernelName, Keys, Missing
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.fast.bins import Bins, fine_bins
+from nplearn.smoothing.fast.lattice import MOST_COLUMNS
+from nplearn.smoothing.kernel_sums import Kernels
 from nplearn.smoothing.kernels import kernel_named
 from nplearn.smoothing.plan import Plan
 from nplearn.smoothing.smoother import Smoother
@@ -37,26 +39,20 @@ KnownDensity = Callable[[Array, list[int]], Array]
 def estimated_densities(terms: Terms, pilot: Window, plan: Plan) -> tuple[Array, Array]:
     """f_a and the conditional density f / f_{-a} at each observation, both (n, d)."""
     # Binning adds a share of the smoothing bias, and numeric bandwidths leave all of that in.
-    finer = not plan.safeguards and len(pilot.columns) <= 3
-    bins = joint_bins(terms, pilot, plan, 6 if finer else 3)
-    d, shares = len(pilot.columns), bins.mass / bins.mass.sum()
-    factors = [pilot.select([a]) for a in range(d)]
+    d, sample = len(pilot.columns), terms.sample.select(terms.smooth_columns)
+    if d <= MOST_COLUMNS:  # the sums can go through a lattice, so any number of bins will do
+        bins = fine_bins(sample, pilot, plan, 0 if d == 1 else 3 if plan.safeguards else 6)
+    else:
+        bins = joint_bins(terms, pilot, plan, 3)
 
-    def block(nodes: Array) -> Array:
-        K = [factors[a].density(nodes[:, [a]], bins.nodes[:, [a]]) for a in range(d)]
-        # Products of the kernels before and after a leave a out without dividing.
-        before, after = [np.ones_like(K[0])], shares
-        for K_a in K:
-            before.append(before[-1] * K_a)
-        f = before[-1] @ shares
-        conditional: list[Array] = []
-        for a in reversed(range(d)):
-            conditional.insert(0, f / (before[a] * after).sum(axis=1))
-            after = after * K[a]
-        return np.column_stack([K_a @ shares for K_a in K] + conditional)
+    @cache
+    def f(*columns: int) -> Array:
+        own = replace(bins, nodes=bins.nodes[:, list(columns)])
+        kernels = Kernels(pilot.select(list(columns)), own, plan.binned)
+        return kernels.mean(own.nodes)[bins.index] if columns else np.ones(len(sample))
 
-    densities = by_blocks(block, bins.nodes, 2 * len(bins))[bins.index]
-    return densities[:, :d], densities[:, d:]
+    conditional = [f(*range(d)) / f(*(j for j in range(d) if j != a)) for a in range(d)]
+    return np.column_stack([f(a) for a in range(d)]), np.column_stack(conditional)
 
 
 def known_densities(terms: Terms, density: KnownDensity) -> tuple[Array, Array]:

@@ -31,7 +31,7 @@ from nplearn.core.options import (
     Normalisation,
 )
 from nplearn.smoothing.bandwidth import Bandwidth, join
-from nplearn.smoothing.density import density_at
+from nplearn.smoothing.kernel_sums import Kernels
 from nplearn.smoothing.kernels import GAUSSIAN, Kernel, kernel_named
 from nplearn.smoothing.partial_mean import PartialMean
 from nplearn.smoothing.plan import AUTOMATIC, Plan
@@ -70,7 +70,7 @@ class Integral:
             return self.mean.rows(points, self.nodes, self.q)
         # The internal pilot divides by f(X_i), so the sum over j moves inside.
         whole, own, other = self.mean.smoother, self.mean.own, self.mean.other
-        f = density_at(whole.window, whole.bins, whole.bins.nodes)
+        f = Kernels(whole.window, whole.bins).mean(whole.bins.nodes)
         smoothed_q = by_blocks(
             lambda w: self.q @ other.window.density(self.nodes, w), other.bins.nodes, len(self.q)
         )

@@ -8,8 +8,8 @@ import numpy as np
 from nplearn.core.arrays import Array, all_combinations
 from nplearn.core.cautions import check_option
 from nplearn.core.sample import Sample
-from nplearn.smoothing.density import density_at
 from nplearn.smoothing.fast.bins import Bins, coarse_bins, fine_bins
+from nplearn.smoothing.kernel_sums import Kernels
 from nplearn.smoothing.partial_mean import PartialMean
 
 NamedMeasure = Literal["empirical", "kde", "optimal"]
@@ -42,7 +42,7 @@ def variance_optimal(own: Array, bins: Bins, mean: PartialMean) -> Array:
     """
     x = np.quantile(own, np.linspace(0.05, 0.95, 19))[:, None]
     # The bins already carry the density of w, so divide it out.
-    f_other = density_at(mean.other.window, mean.other.bins, bins.nodes)
+    f_other = Kernels(mean.other.window, mean.other.bins).mean(bins.nodes)
     conditional = np.maximum(mean.counts(x, bins.nodes), 1e-100) / f_other
     return bins.mass / np.mean(1 / conditional, axis=0)
 
@@ -84,7 +84,7 @@ def nodes_and_masses(
         window = mean.other.window
         low, high = others.limits.T
         nodes = low + unit_cube(len(low)) * (high - low)
-        masses = density_at(window, mean.other.bins, nodes)
+        masses = Kernels(window, mean.other.bins).mean(nodes)
     else:
         bins = empirical(others, mean)
         nodes = bins.nodes

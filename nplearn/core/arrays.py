@@ -50,7 +50,8 @@ def chunks(n: int, size: int = CHUNK_ROWS) -> list[slice]:
 
 def by_blocks(function: Function, points: Array, columns: int) -> Array:
     """Apply ``function``, which does ``columns`` operations a point, to all points."""
-    return np.concatenate([function(points[b]) for b in blocks(len(points), columns)])
+    parts = [function(points[b]) for b in blocks(len(points), columns)]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def dense(matrix: Any) -> Array:

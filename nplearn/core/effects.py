@@ -18,7 +18,7 @@ from nplearn.core.arrays import Array, chunks, dense
 from nplearn.core.columns import cluster_numbers
 from nplearn.core.influence import Influence
 
-MOST_DENSE_LEVELS = 2_500  # of the smaller factor; with more, its equations are solved iteratively
+MOST_DENSE_LEVELS = 6_000  # of the smaller factor; with more, its equations are solved iteratively
 MOST_ITERATIONS = 5_000
 COLUMNS_AT_ONCE = 32  # in that iteration, which bounds the memory
 
@@ -123,8 +123,9 @@ class FixedEffects:
     @cached_property
     def _cholesky(self) -> Any:
         table = self._table[:, self._is_free]
-        shared = dense(table.T @ (sparse.diags_array(1 / self.masses[0]) @ table))
-        return linalg.cho_factor(np.diag(self.masses[1][self._is_free]) - shared)
+        matrix = (table.T @ (sparse.diags_array(-1 / self.masses[0]) @ table)).toarray(order="F")
+        matrix[np.diag_indices_from(matrix)] += self.masses[1][self._is_free]
+        return linalg.cho_factor(matrix, overwrite_a=True, check_finite=False)
 
     def _iterate(self, right: Array) -> Array:
         """The second factor's free effects by conjugate gradients, for all columns together."""

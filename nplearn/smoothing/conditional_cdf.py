@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nplearn.core.arrays import Array, Data, by_blocks
+from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import check_between, check_count
 from nplearn.core.curve import Curve
 from nplearn.core.options import AutoBandwidths, KernelName, Missing
@@ -105,7 +105,7 @@ def _left_out_error(distribution: ConditionalDistribution) -> float:
     sample, smoother = distribution.sample, distribution.smoother
     below, bins = decile_indicators(sample.y), smoother.bins
     sums = bins.sums(sample.weights[:, None] * below)
-    fitted = by_blocks(lambda nodes: smoother.rows(nodes) @ sums, bins.nodes, len(bins))
+    fitted = smoother.values(sums, bins.nodes)
     leverage = (sample.weights * smoother.own_weight()[bins.index]).clip(0, 0.5)
     return float(sample.mean(((below - fitted[bins.index]) ** 2).sum(axis=1) / (1 - leverage) ** 2))
 

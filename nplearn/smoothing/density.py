@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nplearn.core.arrays import Array, Data, by_blocks
+from nplearn.core.arrays import Array, Data
 from nplearn.core.cautions import SupportWarning, check_option, warn
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
@@ -18,6 +18,7 @@ from nplearn.core.spread import Spread
 from nplearn.smoothing.bandwidth import Bandwidth, is_automatic, read_bandwidth
 from nplearn.smoothing.edges import Edges, find_edges
 from nplearn.smoothing.fast.bins import Bins, coarse_bins, even_scales, fine_bins, single_bins
+from nplearn.smoothing.kernel_sums import Kernels
 from nplearn.smoothing.kernels import Kernel, kernel_named
 from nplearn.smoothing.plan import Plan
 from nplearn.smoothing.support import read_support
@@ -33,40 +34,7 @@ class Density(Curve):
     bandwidth: Bandwidth = field(kw_only=True)
 
 
-def density_at(window: Window, bins: Bins, points: Array) -> Array:
-    """The mean of K_h(x - X_i) at each point."""
-    shares = bins.mass / bins.mass.sum()
-    return by_blocks(lambda x: window.density(x, bins.nodes) @ shares, points, len(bins))
-
-
-@dataclass(frozen=True, eq=False)
-class _Kernels:
-    """Each bin's kernel at some points, allowing for a support or for sharp edges."""
-
-    window: Window
-    bins: Bins
-    box: Array | None  # if set, each kernel is scaled to have its whole mass in the box
-    edges: dict[int, Edges]  # by column
-
-    def __call__(self, points: Array) -> Array:
-        window, nodes = self.window, self.bins.nodes
-        K = window.density(points, nodes)
-        for j, edges in self.edges.items():
-            K *= edges.factor(window.kernel, window.h[j], points[:, j], nodes[:, j])
-        for j in window.continuous if self.box is not None else ():
-            low, high = self.box[j]  # type: ignore[index]
-            below = window.kernel.cdf((np.array([[low], [high]]) - nodes[:, j]) / window.h[j])
-            K *= ((points[:, j] >= low) & (points[:, j] <= high))[:, None] / (below[1] - below[0])
-        return K
-
-
-def _values(kernels: _Kernels, points: Array) -> Array:
-    shares = kernels.bins.mass / kernels.bins.mass.sum()
-    # A kernel that is corrected for an edge has a negative tail.
-    return np.maximum(by_blocks(lambda x: kernels(x) @ shares, points, len(shares)), 0)
-
-
-def _spread(sample: Sample, kernels: _Kernels, points: Array) -> Spread:
+def _spread(sample: Sample, kernels: Kernels, points: Array) -> Spread:
     # The bias grows as h², so twice the estimate at h less that at √2 h has none.
     window, bins, n = kernels.window, kernels.bins, len(sample)
     wider = window.h.copy()
@@ -197,9 +165,9 @@ def kde(
         if found:
             edges[j] = found
     box = np.column_stack([low, high]) if support is not None and not automatic else None
-    kernels = _Kernels(window, bins, box, edges)
+    kernels = Kernels(window, bins, plan.binned, box, edges)
     return Density(
-        function=partial(_values, kernels),
+        function=kernels.mean,
         columns=columns,
         domain=Domain(low, high, margin=np.inf),
         label="density",

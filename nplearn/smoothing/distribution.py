@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from nplearn.core.arrays import Array, Data, Function, blocks, by_blocks, mid_ranks
+from nplearn.core.arrays import Array, Data, Function, blocks, by_blocks, chunks, mid_ranks
 from nplearn.core.cautions import SupportWarning, check_between, check_option, warn
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
@@ -30,6 +30,8 @@ from nplearn.smoothing.smoother import Smoother
 from nplearn.smoothing.window import Window
 
 Y_BINS = 200  # quantile groups of y, within which a binned rank is interpolated
+QUANTILE_KNOTS = 8_000  # with more rows, a binned fit's quantiles are taken from so many values
+MANY_PAIRS = 20_000_000  # of a point and a row. With more, a binned F is interpolated in y.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,25 +93,52 @@ class ConditionalDistribution(Public):
         return with_wide_slopes(curve)
 
     @cached_property
-    def _order(self) -> Array:
-        return np.argsort(self.sample.y)
+    def _sorted(self) -> Array:
+        return np.sort(self.sample.y)
+
+    def _table(self, count: int) -> tuple[Array, sparse.csr_array]:
+        """At most ``count`` values of y, and each bin's weight above one value and up to the next.
+
+        The values lie closer in the tails, where F has the smallest standard error.
+        """
+        sample, bins, knots = self.sample, self.smoother.bins, self._sorted
+        if count < len(sample):
+            shares = np.sin(np.linspace(0, np.pi / 2, count)) ** 2
+            knots = knots[np.round(shares * (len(sample) - 1)).astype(int)]
+        knots = np.unique(knots)
+        cells = bins.index, knots.searchsorted(sample.y)
+        return knots, sparse.csr_array((sample.weights, cells), (len(bins), len(knots)))
+
+    def _interpolated(self, y: Array, points: Array) -> Array:
+        """F from its values at a few y. Between them it rises as the whole sample's does."""
+        knots, table = self._table(Y_BINS)
+        below = np.column_stack([np.zeros(table.shape[0]), table.toarray().cumsum(axis=1)])
+        counts = np.r_[0, self._sorted.searchsorted(knots, "right")]
+        place = np.interp(self._sorted.searchsorted(y, "right"), counts, np.arange(len(counts)))
+        left, F = place.astype(int).clip(max=len(knots) - 1), np.empty(len(y))
+        for rows in chunks(len(y)):
+            at_the_knots = self.smoother.values(below, points[rows])
+            low, high = np.take_along_axis(at_the_knots, left[rows, None] + [0, 1], axis=1).T
+            F[rows] = low + (place - left)[rows] * (high - low)
+        return np.where(np.isnan(y), np.nan, F)
 
     def _quantiles(self, tau: Array | float, points: Array) -> Array:
         """``tau`` is one number, or one or more rows with a value for each point."""
-        sample, order = self.sample, self._order
-        y, index = sample.y[order], self.smoother.bins.index[order]
         tau = np.broadcast_to(tau, np.broadcast_shapes(np.shape(tau), (len(points),)))
+        sample, index = self.sample, self.smoother.bins.index
+        y, table = self._table(QUANTILE_KNOTS if self.smoother.plan.binned else len(sample))
         if self.smoothing:
             spread_out = np.add.outer(
-                np.quantile(y, np.linspace(0, 1, 201)), self.smoothing * np.arange(-3, 4)
+                np.quantile(sample.y, np.linspace(0, 1, 201)), self.smoothing * np.arange(-3, 4)
             )
             y = np.sort(spread_out.ravel())
 
         def block(some: Array) -> Array:
-            weights = self.smoother.rows(points[some])[:, index] * sample.weights[order]
+            rows = self.smoother.rows(points[some])
             if not self.smoothing:
-                return invert(y, weights.cumsum(axis=1), tau[..., some]).T
-            parts = (weights @ self._below(y[b], 1.0, order).T for b in blocks(len(y), len(order)))
+                return invert(y, (rows @ table).cumsum(axis=1), tau[..., some]).T
+            weights = rows[:, index] * sample.weights
+            parts = (weights @ self._below(y[b], 1.0).T for b in blocks(len(y), len(sample)))
             return invert(y, np.hstack(list(parts)), tau[..., some]).T
 
         return by_blocks(block, np.arange(len(points)), len(sample) // 8).T
@@ -174,6 +203,9 @@ class ConditionalDistribution(Public):
 
     def _at(self, y: Array, points: Array, tie: float) -> Array:
         sample, index = self.sample, self.smoother.bins.index
+        is_large = len(y) * len(sample) > max(MANY_PAIRS, 10 * Y_BINS * len(self.smoother.bins))
+        if is_large and self.smoother.plan.binned and not self.smoothing:
+            return np.clip(self._interpolated(y, points), 0, 1)
 
         def block(rows: Array) -> Array:
             below = self._below(y[rows], tie)
@@ -193,7 +225,7 @@ class ConditionalDistribution(Public):
         table = sparse.coo_array(
             (sample.weights, (bins.index, y_bin)), (len(bins), Y_BINS)
         ).toarray()
-        shares = by_blocks(lambda nodes: self.smoother.rows(nodes) @ table, bins.nodes, len(bins))
+        shares = self.smoother.values(table, bins.nodes)
         counts = np.bincount(y_bin, minlength=Y_BINS)
         within = (position * len(sample) / Y_BINS - (counts.cumsum() - counts)[y_bin]) / counts[
             y_bin

@@ -166,7 +166,15 @@ class LocalFit(Public):
 
     def slopes_at_the_rows(self, j: int) -> Array:
         """That derivative at each observation, or at a point very near it."""
-        return self.curve_slope(self._sites.nodes, j)[self._sites.index]
+        j %= len(self.sample.columns)
+        if j not in self._slopes:
+            self._slopes[j] = self.curve_slope(self._sites.nodes, j)
+        return self._slopes[j][self._sites.index]
+
+    @cached_property
+    def _slopes(self) -> dict[int, Array]:
+        """Those that have been asked for, by column."""
+        return {}
 
     def influence_of_sums(self, response: Influence) -> Influence:
         """From the influence of the response to that of ``sums``."""

@@ -19,8 +19,8 @@ from nplearn.core.options import (
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.serial import serial_errors
 from nplearn.smoothing.bandwidth import is_automatic, read_bandwidth
-from nplearn.smoothing.density import density_at
 from nplearn.smoothing.fast.bins import coarse_bins, even_scales, single_bins
+from nplearn.smoothing.kernel_sums import Kernels
 from nplearn.smoothing.kernels import GAUSSIAN, Kernel, kernel_named
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.plan import Plan
@@ -236,7 +236,7 @@ def smoother_matrix(
     )
     bins, plan = single_bins(sample), Plan(binned=False, safeguards=is_automatic(bandwidth))
     if normalisation == "internal":
-        W = window.density(at, sample.X) / (len(sample) * density_at(window, bins, sample.X))
+        W = window.density(at, sample.X) / (len(sample) * Kernels(window, bins).mean(sample.X))
         W[~W.any(axis=1)] = np.nan
     else:
         W = Smoother(window, bins, degree, plan).rows(at)

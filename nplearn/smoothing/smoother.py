@@ -6,7 +6,7 @@ of X_i - x. Every estimator in nplearn is built from it.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from math import factorial
 from typing import Any
 
@@ -19,6 +19,8 @@ from nplearn.core.influence import Influence
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.fast.bins import Bins, fine_bins
+from nplearn.smoothing.fast.lattice import Lattice, filled_in
+from nplearn.smoothing.fast.lattice_fit import LatticeFit
 from nplearn.smoothing.fast.tabulation import ByLevel, at_level, tabulated, tabulated_surface
 from nplearn.smoothing.plan import AUTOMATIC, Plan
 from nplearn.smoothing.polynomial import Exponent, exponents, inverse_moments, weighted_monomials
@@ -74,7 +76,7 @@ class Smoother:
     @cached_property
     def ridge(self) -> Array:
         """The imaginary observations on each coefficient."""
-        degrees = np.sum(self.basis, axis=1, dtype=int)
+        degrees = [sum(e) for e in self.basis]
         stiffness = self.plan.stiffness * STIFFNESS[degrees] * (self.degree > 1)
         return (RIDGE[degrees] + stiffness) * self.plan.safeguards
 
@@ -123,17 +125,37 @@ class Smoother:
             terms = self.monomials(placed, 2 * self.degree)
             return self.coefficient_rows(terms, self.invert(terms), p)
 
-        return by_blocks(block, self.window.place(points), 4 * len(self.bins))
+        return self._by_blocks(block, self.window.place(points))
+
+    @cached_property
+    def _lattice_fit(self) -> LatticeFit:
+        lattice = Lattice(self.window, self.placed)
+        return LatticeFit(lattice, self.bins.mass, self.units, self.degree, self.ridge)
+
+    def _lattice_pays(self, points: int, responses: int = 1) -> bool:
+        """Whether so many points are better served by a lattice. A curve has a spline instead."""
+        is_plain = np.ndim(self.boost) == 0 and not any(
+            scale.window_only for scale in self.window.bandwidth.scales
+        )
+        if not (self.plan.binned and len(self.units) > 1 and is_plain):
+            return False
+        return self._lattice_fit.lattice.pays(points, responses * len(self.basis))
 
     def coefficients(self, points: Array, sums: Array) -> Array:
-        """All local coefficients θ, shape (g, P)."""
+        """All local coefficients θ, shape (g, P), with one more axis for several responses."""
 
         def block(placed: Array) -> Array:
             terms = self.monomials(placed, 2 * self.degree)
             right = np.stack([terms[e] @ sums for e in self.basis], axis=1)
-            return np.einsum("gpq,gq->gp", self.invert(terms), right)
+            return np.einsum("gpq,gq...->gp...", self.invert(terms), right)
 
-        return by_blocks(block, self.window.place(points), 4 * len(self.bins))
+        placed, directly = self.window.place(points), partial(self._by_blocks, block)
+        if self._lattice_pays(len(points), sums.size // len(sums)):
+            return filled_in(self._lattice_fit.coefficients(placed, sums), directly, placed)
+        return directly(placed)
+
+    def _by_blocks(self, block: Function, points: Array) -> Array:
+        return by_blocks(block, points, 4 * len(self.bins))
 
     def values(self, sums: Array, points: Array) -> Array:
         """The fit at ``points``."""
@@ -195,11 +217,19 @@ class Smoother:
 
     def influence(self, sums: Influence, points: Array, along: int | None = None) -> Influence:
         """From the influence of the sums to that of the fit, or of its slope along a column."""
-        rows = self.rows if along is None else partial(self.curve_slope, self.rows, along)
+        if along is not None:
+            return self.curve_slope(partial(self.influence, sums), along, points)
+        placed = self.window.place(points)
+        first_rows = cache(lambda: self._lattice_fit.first_rows(placed))
 
         def transpose(weights: Array) -> Array:
-            parts = blocks(len(points), 4 * len(self.bins))
-            return sum((weights[:, b] @ rows(points[b]) for b in parts), np.zeros((1, sums.size)))
+            total, left = np.zeros((len(weights), sums.size)), np.arange(len(points))
+            if self._lattice_pays(len(points), len(weights)):
+                left = np.flatnonzero(np.isnan(first_rows()[:, 0]))
+                total += self._lattice_fit.pull_back(weights, placed, np.nan_to_num(first_rows()))
+            for b in blocks(len(left), 4 * len(self.bins)) if len(left) else ():
+                total += weights[:, left[b]] @ self.rows(points[left[b]])
+            return total
 
         return sums.through(transpose, len(points))
 
@@ -219,7 +249,10 @@ class Smoother:
             terms = self.monomials(self.placed[bins], 2 * self.degree)
             return self.invert(terms)[:, 0, 0] * terms[self.basis[0]][np.arange(len(bins)), bins]
 
-        return by_blocks(block, np.arange(len(self.bins)), 4 * len(self.bins))
+        bins, directly = np.arange(len(self.bins)), partial(self._by_blocks, block)
+        if self._lattice_pays(len(bins)) and self.window.discrete == "li-racine":
+            return filled_in(self._lattice_fit.own_weight(), directly, bins)
+        return directly(bins)
 
     def less_biased(self) -> "Smoother":
         """The robust bias correction of lecture 10: a higher degree, or a narrower window."""

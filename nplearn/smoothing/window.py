@@ -107,14 +107,21 @@ class Window:
     def density(self, points: Array, data: Array) -> Array:
         """K_h(x - X) with its constant, so that each column has total mass one."""
         K = self.weights(self.place(points), self.place(data))[0]
+        by_point, by_row = self.constants(points, data)
+        K *= by_point[:, None]
+        return np.multiply(K, by_row, out=K)
+
+    def constants(self, points: Array, data: Array) -> tuple[Array, Array]:
+        """That constant, as a factor for each point and one for each row of the data."""
+        by_point, by_row = np.ones(len(points)), np.ones(len(data))
         for j, column in enumerate(self.columns):
             if column.levels:
                 mass = discrete_kernel(column, self.h[j], self.discrete).sum(axis=0)
-                K /= mass[data[:, j].astype(int)]
+                by_row /= mass[data[:, j].astype(int)]
             else:
-                slope = self.bandwidth.scales[j].slope(points[:, j, None])
-                K *= self.kernel.peak / self.h[j] * slope
-        return K
+                slope = self.bandwidth.scales[j].slope(points[:, j])
+                by_point *= self.kernel.peak / self.h[j] * slope
+        return by_point, by_row
 
 
 def _bell(squares: Array, factor: Array | float = 1.0) -> Array:

@@ -274,9 +274,9 @@ def censored_regression(
         )
     refuse_exact(terms)
     how = _settle_first_stage(first_stage, terms, limits)
-    bandwidths = {"first": first_bandwidth, "second": bandwidth}
+    tuner = Tuner({"first": first_bandwidth, "second": bandwidth})
     solver = partial(solve, limits, how, names)
-    inference = Inference.of(solver, None, sample, bandwidths, draws, rng, n_jobs)
+    inference = Inference.of(solver, None, sample, tuner, draws, rng, n_jobs)
     model, typical = inference.model, np.quantile(sample.X, 0.5, axis=0, method="lower")
 
     curves, estimates = {}, {}

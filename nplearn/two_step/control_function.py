@@ -28,7 +28,7 @@ from nplearn.two_step.second_stage import (
     tilt,
 )
 from nplearn.two_step.separable import Backfitted, Integrated, Separable
-from nplearn.two_step.stages import Stages
+from nplearn.two_step.stages import Stages, Tuner
 from nplearn.two_step.structural import TriangularFit, structural_curve
 from nplearn.two_step.surface import range_near
 from nplearn.two_step.triangular import CONTROL, Triangle, read_triangle
@@ -233,7 +233,7 @@ def control_function(
             "absorb needs method='backfitting', a first stage that is not 'kernel', and a control "
             "that is not given. Otherwise enter the factor as a category among the covariates"
         )
-    bandwidths = {"first": first_bandwidth, "second": bandwidth}
+    tuner = Tuner({"first": first_bandwidth, "second": bandwidth})
     sample, triangle, strength = read_triangle(
         x,
         y,
@@ -243,7 +243,7 @@ def control_function(
         linear=linear,
         joint=joint,
         first_stage=first_stage,
-        bandwidths=bandwidths,
+        tuner=tuner,
         separable=True,
         weights=weights,
         groups=groups,
@@ -253,7 +253,7 @@ def control_function(
     solve, expansion = METHODS[method]
     solver, expand = partial(solve, triangle, degree), unless_weak(expansion, strength)
     # This runs the solver. It keeps the fitted model, and what its bands will need.
-    inference = Inference.of(solver, expand, sample, bandwidths, draws, rng, n_jobs)
+    inference = Inference.of(solver, expand, sample, tuner, draws, rng, n_jobs)
 
     # What follows only names the curves and estimates. Each Target is a method of the model, for
     # the estimate, and of its expansion, for the band. The structural curve is their ``surface``.

@@ -18,7 +18,7 @@ from nplearn.smoothing.local_fit import LocalFit
 from nplearn.two_step.inference import Inference, Target, sharing_refits
 from nplearn.two_step.result import GeneratedFit
 from nplearn.two_step.returns import read_returns
-from nplearn.two_step.stages import Stages
+from nplearn.two_step.stages import Stages, Tuner
 
 VARIANCE = "conditional variance"
 PARAMETERS = ("omega", "alpha", "beta")
@@ -164,7 +164,8 @@ def garch_in_mean(
     sample = read_returns(returns, 200)
     block = round(3 * len(sample) ** 0.5) if block is None else block
     check_count("block", block, 10, len(sample) // 2)
-    inference = Inference.of(solve, None, sample, {"second": bandwidth}, draws, rng, n_jobs, block)
+    tuner = Tuner({"second": bandwidth})
+    inference = Inference.of(solve, None, sample, tuner, draws, rng, n_jobs, block)
     model = inference.model
     _check(model, sample.response)
     own = model.second.curve

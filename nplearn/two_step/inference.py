@@ -72,7 +72,7 @@ class Inference:
         solve: Solve,
         expand: Expand | None,
         sample: Sample,
-        bandwidths: dict[str, Any],
+        tuner: Tuner,
         draws: int | None,
         rng: Seed,
         n_jobs: int | None,
@@ -82,7 +82,7 @@ class Inference:
         draws = DEFAULT_DRAWS if draws is None and expand is None else draws
         if draws is not None:
             check_count("draws", draws, 20)
-        tuner, seed = Tuner(bandwidths), int(np.random.default_rng(rng).integers(2**63))
+        seed = int(np.random.default_rng(rng).integers(2**63))
         model = solve(sample, tuner)
         return cls(model, sample, solve, tuner.finished(), expand, draws, seed, n_jobs, block)
 

@@ -21,7 +21,7 @@ from nplearn.two_step.inference import Inference, Target, sharing_refits, unless
 from nplearn.two_step.joint import JointValues
 from nplearn.two_step.ranks import from_normal_scores, normal_scores
 from nplearn.two_step.second_stage import kernel_in_the_control, kernel_tilt
-from nplearn.two_step.stages import Stages, bias_corrected, fit_at_bandwidth
+from nplearn.two_step.stages import Stages, Tuner, bias_corrected, fit_at_bandwidth
 from nplearn.two_step.structural import KernelStructure, TriangularFit, structural_curve
 from nplearn.two_step.structural_quantiles import StructuralDistribution, bandwidth_for_quantiles
 from nplearn.two_step.surface import longest_run, partial_mean, range_near
@@ -274,7 +274,7 @@ def nonseparable(
     """
     check_option("degree", degree, ("auto", 0, 1, 2))
     check_between("tolerance", tolerance, 0, 1)
-    bandwidths = {"first": first_bandwidth, "second": bandwidth}
+    tuner = Tuner({"first": first_bandwidth, "second": bandwidth})
     sample, triangle, strength = read_triangle(
         x,
         y,
@@ -284,7 +284,7 @@ def nonseparable(
         linear=linear,
         joint=joint,
         first_stage=first_stage,
-        bandwidths=bandwidths,
+        tuner=tuner,
         separable=False,
         weights=weights,
         groups=groups,
@@ -293,7 +293,7 @@ def nonseparable(
     order = 1 + is_automatic(bandwidth) if degree == "auto" else int(degree)
     solver = partial(solve, triangle, order, tolerance)
     expand = unless_weak(KernelExpansion, strength)
-    inference = Inference.of(solver, expand, sample, bandwidths, draws, rng, n_jobs)
+    inference = Inference.of(solver, expand, sample, tuner, draws, rng, n_jobs)
     structural = structural_curve(inference, {})
     estimates = {
         "average derivative": inference.estimate(Target("average_derivative"), "average derivative")

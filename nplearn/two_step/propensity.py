@@ -19,7 +19,6 @@ from nplearn.core.influence import Influence
 from nplearn.core.inputs import refuse_repeats
 from nplearn.core.options import Missing, PropensityKind
 from nplearn.core.sample import Sample, read_sample
-from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.two_step.defaults import few_columns, interacts
 from nplearn.two_step.first_stage import FirstStage, covariate_part, first_terms, own_share
 from nplearn.two_step.probit import BOUNDED_PROBIT, LARGEST_INDEX, additive_probit, linear_probit
@@ -98,6 +97,9 @@ class Participation:
             "tolerance": f"within {tolerance:g} of 0 or 1",
         }
 
+    def probit(self, sample: Sample, stages: Stages) -> AdditiveFit:
+        return stages.once(sample, lambda: additive_probit(self.terms(sample), stages))
+
     def _fit(self, sample: Sample, stages: Stages) -> tuple[Regression | None, Array]:
         if self.kind == "given":
             return None, sample.X[:, sample.roles["given"][0]]
@@ -107,7 +109,7 @@ class Participation:
             fit = stages.first_stage("first", terms, "kernel")
             p = np.clip(fit.fitted, 0, 1)
         else:
-            fit = additive_probit(terms, stages)
+            fit = self.probit(sample, stages)
             p = special.ndtr(fit.fitted)
         stages.choose("not separated", partial(_refuse_separation, terms, p))
         return fit, p
@@ -239,11 +241,11 @@ def read_participation(
     y: Data,
     propensity: Any,
     linear: Any,
-    bandwidths: dict[str, Any],
+    tuner: Tuner,
     **sampling: Any,
 ) -> tuple[Sample, Participation, Strength, LeftOut]:
     """Check the data and the instruments. ``role`` names the argument that holds D."""
-    named, first_bandwidth = isinstance(propensity, str), bandwidths["first"]
+    named, first_bandwidth = isinstance(propensity, str), tuner.given["first"]
     if named:
         check_option("propensity", propensity, PropensityKind)
     given = None if named else renamed(propensity, "propensity", "given propensity")
@@ -264,7 +266,7 @@ def read_participation(
     sample, left_out = _leave_out(sample, role)
     names = tuple(sample.names[j] for j in sample.positions(linear))
     # An ordinary probit is fitted as it was asked for, on every instrument.
-    may_drop = named and propensity != "probit" and all(map(is_automatic, bandwidths.values()))
+    may_drop = named and propensity != "probit" and tuner.is_automatic("first", "second")
     # From a binary instrument an automatic fit reports the compliers' effect, and no curve.
     sample, strength = checked_instruments(sample, 0, may_drop, role == "selected" or not may_drop)
     participation = Participation(propensity if named else "given", names)
@@ -279,8 +281,10 @@ def read_participation(
             "two values and traces no curve"
         )
     if participation.kind == "nonparametric":
+        # The test is of the automatic fit. That is the model's own, unless a bandwidth was given.
+        stages = tuner if isinstance(first_bandwidth, str) else Tuner({})
         joint = few_columns(terms) and interacts(
-            scoring_step(BOUNDED_PROBIT, terms, additive_probit(terms, Tuner({})).fitted).terms
+            scoring_step(BOUNDED_PROBIT, terms, participation.probit(sample, stages).fitted).terms
         )
         participation = replace(participation, kind="kernel" if joint else "additive")
     return sample, participation, strength, left_out

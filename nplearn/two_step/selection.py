@@ -29,7 +29,7 @@ from nplearn.two_step.propensity import (
 )
 from nplearn.two_step.propensity_range import propensity_range
 from nplearn.two_step.result import GeneratedFit
-from nplearn.two_step.stages import Regression, Stages
+from nplearn.two_step.stages import Regression, Stages, Tuner
 from nplearn.two_step.units import RowErrors, sampling_error
 
 
@@ -211,21 +211,21 @@ def sample_selection(
     """
     check_between("tolerance", tolerance, 0, 0.5)
     inputs = {"selected": selected, "instruments": instruments, "X": X}
-    bandwidths = {"first": first_bandwidth, "second": bandwidth}
+    tuner = Tuner({"first": first_bandwidth, "second": bandwidth})
     sample, participation, strength, left_out = read_participation(
         "selected",
         inputs,
         y,
         propensity,
         linear,
-        bandwidths,
+        tuner,
         weights=weights,
         groups=groups,
         missing=missing,
     )
     solver = partial(solve, participation, degree)
     expand = unless_weak(SelectionExpansion, strength)
-    inference = Inference.of(solver, expand, sample, bandwidths, draws, rng, n_jobs)
+    inference = Inference.of(solver, expand, sample, tuner, draws, rng, n_jobs)
     curves, estimates = additive_terms(
         inference, [sample.names[j] for j in sample.roles["covariates"]]
     )

@@ -5,7 +5,7 @@ data choose. That leaves ``Stages``, with which the same function gives the bias
 estimate, on the same sample or a changed one, and chooses nothing.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -96,6 +96,10 @@ class Stages:
         """The step, with the settings that the first run left for it."""
         return step(**self.settled[name])
 
+    def once(self, key: Hashable, steps: Callable[[], Result]) -> Result:
+        """Some steps, which a ``Tuner`` will not take again for the same key."""
+        return steps()
+
     def additive(
         self, name: str, terms: Terms, bandwidth: Any = "auto", degree: Degree = "auto"
     ) -> AdditiveFit:
@@ -138,6 +142,7 @@ class Tuner(Stages):
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         super().__init__(given)
+        self._taken: dict[Hashable, tuple[Any, dict[str, Any]]] = {}
         for bandwidth in given.values():
             if isinstance(bandwidth, str):
                 check_option("bandwidth", bandwidth, ("auto",))
@@ -163,6 +168,14 @@ class Tuner(Stages):
         """Run the step. Later runs get the settings that ``corrected`` finds for its result."""
         result = step(**settings())
         self.settled[name] = corrected(result)
+        return result
+
+    def once(self, key: Hashable, steps: Callable[[], Result]) -> Result:
+        """The tests that settle a model's options need its first stage, and so does its fit."""
+        if key not in self._taken:
+            self._taken[key] = steps(), dict(self.settled)
+        result, settled = self._taken[key]
+        self.settled.update(settled)
         return result
 
     def finished(self) -> Stages:

@@ -1,6 +1,7 @@
 """The structural function of a triangular model, and the result that both such models share."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate, estimates_table
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
+from nplearn.smoothing.fast.tabulation import tabulated
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.two_step.covariates import HasCovariates, read_values
 from nplearn.two_step.inference import Inference, Target, sharing_refits
@@ -22,6 +24,8 @@ from nplearn.two_step.second_stage import SecondStage
 from nplearn.two_step.stages import Regression
 from nplearn.two_step.surface import partial_mean
 from nplearn.two_step.triangular import Control, Triangle
+
+MANY_POINTS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +92,14 @@ class KernelStructure(Structure):
     def surface(self, points: Array) -> Array:
         kept = list(range(points.shape[1]))
         return partial_mean(self.pilot, kept, points, *self.measure) + self.line(points)
+
+    def averaged(self, x: Array, values: dict[str, float]) -> Array:
+        """Each point costs a partial mean, so very many are read from a spline through a few."""
+        exactly, smoother = partial(super().averaged, values=values), self.pilot.smoother
+        if len(x) <= MANY_POINTS or not smoother.plan.binned:
+            return exactly(x)
+        window, (low, high) = smoother.window.select([0]), self.sample.limits[0]
+        return tabulated(exactly, window, smoother.plan, low, high, per_bandwidth=6)(x)
 
     def average_slope(self, j: int) -> float:
         weights = self.sample.weights[self.triangle.off_the_masses(self.sample)]

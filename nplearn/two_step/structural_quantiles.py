@@ -64,7 +64,8 @@ class Counterfactual:
         if len(self.shifts) == 1:
             return y + self.shifts, F
         some = y[np.linspace(0, len(y) - 1, THRESHOLDS).astype(int)]
-        grid = np.quantile(np.add.outer(some, self.shifts), np.linspace(0, 1, THRESHOLDS))
+        sums = np.sort(np.add.outer(self.shifts, some), axis=None)
+        grid = np.interp(np.linspace(0, len(sums) - 1, THRESHOLDS), np.arange(len(sums)), sums)
         return grid, self.given_shifts(grid, self.shifts) @ self.shares
 
     def quantile(self, tau: Any) -> Array:

@@ -271,14 +271,14 @@ def marginal_treatment_effect(
     check_option("degree", degree, (1, 2))
     check_between("tolerance", tolerance, 0, 0.5)
     inputs = {"treated": treated, "instruments": instruments, "covariates": covariates}
-    bandwidths = {"first": first_bandwidth, "second": bandwidth}
+    tuner = Tuner({"first": first_bandwidth, "second": bandwidth})
     sample, participation, strength, left_out = read_participation(
         "treated",
         inputs,
         y,
         propensity,
         linear,
-        bandwidths,
+        tuner,
         weights=weights,
         groups=groups,
         missing=missing,
@@ -293,7 +293,7 @@ def marginal_treatment_effect(
     if method == "roy" and is_automatic(bandwidth):
         # After a leap, P may be a function of the covariates within an arm, as when only those
         # who were made an offer can be treated. Local IV gives the averages all the same.
-        leaps = jumps(sample, participation.generate(sample, Tuner(bandwidths))) is not None
+        leaps = jumps(sample, participation.generate(sample, tuner)) is not None
         method = "local-iv" if leaps else method
     estimators: dict[str, tuple[Any, Any]] = {
         "local-iv": (partial(local_iv, participation, joint, degree), LocalIVExpansion),
@@ -301,7 +301,7 @@ def marginal_treatment_effect(
     }
     solver, expansion = estimators[method]
     expand = unless_weak(expansion, strength)
-    inference = Inference.of(solver, expand, sample, bandwidths, draws, rng, n_jobs)
+    inference = Inference.of(solver, expand, sample, tuner, draws, rng, n_jobs)
     mte = mte_curve(inference, tolerance, {})
     estimates = {
         name.upper(): average_effect(inference, mte, tolerance, limits, name.upper())

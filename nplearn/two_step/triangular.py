@@ -1,6 +1,7 @@
 """What the two triangular models share: Y depends on X, and X on instruments Z."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from nplearn.core.least_squares import Span
 from nplearn.core.masses import end_masses
 from nplearn.core.options import ControlKind, FirstStageKind
 from nplearn.core.sample import Sample, read_sample
-from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.two_step.controls import explains_more, residual_varies
 from nplearn.two_step.defaults import settle_first_stage, settle_joint, terms_of
 from nplearn.two_step.distribution_regression import RegressionRank
@@ -72,6 +72,10 @@ class Triangle:
 
     def generate(self, sample: Sample, stages: Stages) -> Control:
         """The first stage, and the control V."""
+        key = sample, self.control, self.first_stage
+        return stages.once(key, partial(self._generate, sample, stages))
+
+    def _generate(self, sample: Sample, stages: Stages) -> Control:
         x, normal = sample.X[:, 0], RankScale.normal(len(sample))
         if self.control in (GIVEN, GIVEN_RANK):
             v = sample.X[:, sample.roles["given"][0]]
@@ -150,7 +154,7 @@ def read_triangle(
     linear: Any,
     joint: str | None,
     first_stage: FirstStageKind,
-    bandwidths: dict[str, Any],
+    tuner: Tuner,
     separable: bool,
     **sampling: Any,
 ) -> tuple[Sample, Triangle, Strength]:
@@ -171,12 +175,12 @@ def read_triangle(
             "linear is for covariates and instruments; for a straight "
             f"line in {sample.names[0]!r} use 2SLS"
         )
-    if not named and (first_stage != "auto" or not isinstance(bandwidths["first"], str)):
+    if not named and (first_stage != "auto" or not isinstance(tuner.given["first"], str)):
         raise ValueError("first_stage and first_bandwidth do not apply when the control is given")
     for j in () if separable else sample.roles["given"]:
         if sample.X[:, j].min() < 0 or sample.X[:, j].max() > 1:
             raise ValueError("control must hold ranks from 0 to 1")
-    automatic = all(map(is_automatic, bandwidths.values()))
+    automatic = tuner.is_automatic("first", "second")
     sample, strength = checked_instruments(sample, 0, automatic)
     if named:
         kind = RESIDUAL_RANK if control == "rank" else RESIDUAL
@@ -194,11 +198,11 @@ def read_triangle(
         # Columns that multiply in a skewed x add in its normal score.
         how = "additive" if first_stage == "auto" else how
         by_regression = replace(triangle, control=REGRESSION_RANK, first_stage=how)
-        triangle = _settle_control(triangle, by_regression, sample, Tuner(bandwidths), separable)
+        triangle = _settle_control(triangle, by_regression, sample, tuner, separable)
     count = len(sample.roles["covariates"])
     if joint is not None and (count or joint != "auto"):
         v, rows = (
-            triangle.generate(sample, Tuner(bandwidths)).scaled,
+            triangle.generate(sample, tuner).scaled,
             triangle.off_the_masses(sample),
         )
         terms = triangle.second_terms(sample.take(rows), v[rows])

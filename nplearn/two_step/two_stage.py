@@ -24,14 +24,13 @@ from nplearn.core.inputs import encode_points
 from nplearn.core.options import AutoBandwidths, FirstStageKind, Keys, Missing
 from nplearn.core.sample import Sample, read_sample
 from nplearn.core.spread import Spread
-from nplearn.smoothing.bandwidth import is_automatic
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.smoother import Smoother
 from nplearn.two_step.defaults import settle_first_stage, terms_of
 from nplearn.two_step.inference import Inference, Target, sharing_refits, unless_weak
 from nplearn.two_step.real_estimator import Generate, first_terms_of, solve
 from nplearn.two_step.result import GeneratedFit
-from nplearn.two_step.stages import Regression
+from nplearn.two_step.stages import Regression, Tuner
 from nplearn.two_step.strength import checked_instruments
 from nplearn.two_step.two_stage_expansion import TwoStageExpansion
 
@@ -238,9 +237,9 @@ def two_stage(
         raise ValueError(
             "linear may name only instruments, as the second stage is fully nonparametric"
         )
-    bandwidths = {"first": first_bandwidth, "second": bandwidth}
+    tuner = Tuner({"first": first_bandwidth, "second": bandwidth})
     # An instrument that is useless for one generated column may serve another.
-    may_drop = len(targets) == 1 and all(map(is_automatic, bandwidths.values()))
+    may_drop = len(targets) == 1 and tuner.is_automatic("first", "second")
     checked = (checked_instruments(sample, j, may_drop) for j in targets)
     sample, strength = min(checked, key=lambda pair: pair[1].F)
     models = [first_terms_of(sample, j, names) for j in targets]
@@ -248,7 +247,7 @@ def two_stage(
     hows = [settle_first_stage(first_stage, terms) for terms in models]
     solver = partial(solve, generate, hows, names, degree)
     expand = unless_weak(TwoStageExpansion, strength)
-    inference = Inference.of(solver, expand, sample, bandwidths, draws, rng, n_jobs)
+    inference = Inference.of(solver, expand, sample, tuner, draws, rng, n_jobs)
     second = inference.model.second
     refuse_exact(terms_of(second.sample, ()))
     own = second.curve

@@ -21,7 +21,7 @@ from nplearn.smoothing.local_fit import LocalFit
 from nplearn.two_step.inference import Inference, Target, sharing_refits
 from nplearn.two_step.result import GeneratedFit
 from nplearn.two_step.returns import read_returns
-from nplearn.two_step.stages import Stages
+from nplearn.two_step.stages import Stages, Tuner
 
 LEAST_WINDOWS = 100  # each window is one row of the two regressions
 LARGEST_MEAN = 0.3  # in standard deviations; it would add nearly a tenth to the variance
@@ -202,9 +202,9 @@ def stochastic_volatility(
     X, changes = increments(series.y, window, window * interval, correct)
     v, columns = X[:, 0], tuple(map(Column, COLUMNS))
     sample = replace(series, X=X, y=changes, columns=columns, weights=np.ones(len(v)), index=None)
-    bandwidths = {"drift": bandwidth, "diffusion": diffusion_bandwidth}
+    tuner = Tuner({"drift": bandwidth, "diffusion": diffusion_bandwidth})
     block, solver = round(len(v) ** 0.5), partial(solve, correct)
-    inference = Inference.of(solver, None, sample, bandwidths, draws, rng, n_jobs, block)
+    inference = Inference.of(solver, None, sample, tuner, draws, rng, n_jobs, block)
     targets = {"drift": Target("drift"), "squared diffusion": Target("squared_diffusion")}
     curves = {
         name: inference.curve(target, fit.curve.columns, fit.curve.domain, name, fit.curve.observed)

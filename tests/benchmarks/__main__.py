@@ -16,6 +16,7 @@ from tests.benchmarks import (
     accuracy,
     applied_coverage,
     binning,
+    calls,
     coverage,
     generated_accuracy,
     generated_coverage,
@@ -41,6 +42,7 @@ PARTS = {
     "rejection": rejection.rows,
     "binning": binning.rows,
     "speed": speed.rows,
+    "calls": calls.rows,
     "sliders": speed.slider_rows,
 }
 

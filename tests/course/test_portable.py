@@ -42,7 +42,7 @@ def test_a_notebook_is_valid_plain_and_linked(name):
 
 
 def test_no_two_notebooks_share_a_file_name():
-    assert len({PurePosixPath(name).name for name in COURSE}) == len(COURSE) == 54
+    assert len({PurePosixPath(name).name for name in COURSE}) == len(COURSE) == 57
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda path: f"{path.parent.name}/{path.stem}")

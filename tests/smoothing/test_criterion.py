@@ -9,7 +9,7 @@ import nplearn as npl
 from nplearn.core.sample import read_sample
 from nplearn.smoothing.fast.bins import coarse_bins, even_scales
 from nplearn.smoothing.tuning.choice import Chooser, with_bandwidth
-from nplearn.smoothing.tuning.criterion import trial_fits
+from nplearn.smoothing.tuning.criterion import Trials
 
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(
@@ -24,15 +24,10 @@ DATA = pd.DataFrame(
 @pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
 @pytest.mark.parametrize("degree", range(3))
 @pytest.mark.parametrize("columns", [["x"], ["skewed"], ["skewed", "x"], ["kind", "x"]])
-def test_trial_fits_are_those_of_the_smoother_matrices(columns, degree, kernel):
+def test_the_trials_are_the_smoother_matrices(columns, degree, kernel):
     sample = read_sample({"X": DATA[columns]}, None)
     bins = coarse_bins(sample, scales := even_scales(sample))
     base = Chooser(sample, bins, scales, [degree], npl.KERNELS[kernel]).first_guess
-    h, rng = np.array([0.1, 0.3, 0.9]), np.random.default_rng(1)
-    sums, by_node = rng.normal(size=len(bins)), rng.normal(size=(len(bins), len(bins)))
-    own, (fit, crossed) = trial_fits(base, 0, h, [sums, by_node])
-    for c, value in enumerate(h):
-        A = with_bandwidth(base, 0, value).rows(bins.nodes)
-        assert_allclose(own[:, c], A.diagonal(), atol=1e-7)
-        assert_allclose(fit[:, c], A @ sums, atol=1e-7)
-        assert_allclose(crossed[:, c], (A * by_node).sum(axis=1), atol=1e-7)
+    h = np.array([0.1, 0.3, 0.9])
+    for value, W in zip(h, Trials(base, 0, h).weights.transpose(1, 0, 2), strict=True):
+        assert_allclose(W, with_bandwidth(base, 0, value).rows(bins.nodes), atol=1e-8)

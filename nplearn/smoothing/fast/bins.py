@@ -14,6 +14,7 @@ from nplearn.smoothing.window import Window
 
 HALF_A_BIN = 0.5 + 1e-5  # the excess keeps round numbers off the edges of bins
 QUANTILE_ROWS = 50_000  # enough to place the percentiles that a scale is built from
+MANY_ROWS = 10_000
 RESOLUTION, PAIR_RESOLUTION = 4, 2.5  # bins wanted in one automatic bandwidth
 
 
@@ -170,6 +171,8 @@ def fine_bins(sample: Sample, window: Window, plan: Plan, per_bandwidth: Array |
         return single_bins(sample)
     if not np.any(per_bandwidth):
         per_bandwidth = 30 if len(window.continuous) == 1 else 5
+        if plan.safeguards and len(window.continuous) > 2 and len(sample) > MANY_ROWS:
+            per_bandwidth = PAIR_RESOLUTION  # or nearly every row would have a bin of its own
     placed = window.place(sample.X)
     # A window wider than the data still needs bins that resolve them.
     widths = np.minimum(window.gaussian_h, placed.std(axis=0) / 2) / per_bandwidth

@@ -21,7 +21,7 @@ from nplearn.smoothing.kernels import Kernel, largest_discrete_bandwidth
 from nplearn.smoothing.plan import AUTOMATIC, Plan
 from nplearn.smoothing.scales import ORIGINAL, Scale, widening_scale
 from nplearn.smoothing.smoother import Smoother
-from nplearn.smoothing.tuning.criterion import Evidence
+from nplearn.smoothing.tuning.criterion import Evidence, Trials
 from nplearn.smoothing.window import Window
 
 STEP = 1.35  # the ratio between neighbouring candidates
@@ -53,7 +53,8 @@ def ladder(smoother: Smoother, j: int) -> Array:
 
 def blend(h: Array, scores: Array) -> float:
     """The mean of log h under the weights exp(-score / 3)."""
-    return float(np.exp(np.average(np.log(h), weights=np.exp((scores.min() - scores) / 3))))
+    weights = np.exp((scores.min() - scores) / 3)
+    return float(np.exp(weights @ np.log(h) / weights.sum()))
 
 
 def with_bandwidth(smoother: Smoother, j: int, h: float) -> Smoother:
@@ -63,16 +64,14 @@ def with_bandwidth(smoother: Smoother, j: int, h: float) -> Smoother:
 
 
 @dataclass(frozen=True, eq=False)
-class Family:
+class Family(Trials):
     """Smoothers of one column that differ in their bandwidth."""
 
-    base: Smoother
-    h: Array
     bonus: float = 0.0
 
     def choose(self, evidence: Evidence, tied: bool) -> tuple[float, Smoother]:
         """The family's best score, and its member at the weighted mean of log h."""
-        scores = evidence.score(self.base, 0, self.h, tied)
+        scores = evidence.score(self, tied)
         chosen = with_bandwidth(self.base, 0, blend(self.h, scores))
         # With tied values the narrowest window fits each one, and nothing finer can be seen.
         if len(self.h) > 1 and scores.argmin() == self.h.argmin() and not tied:
@@ -118,7 +117,7 @@ class Chooser:
         self.tied = len(np.unique(few)) < len(few) / 2
         widening = ORIGINAL if plain else widening_scale(bins.nodes[:, 0], bins.mass, scales[0])
         rivals = [self.first_guess, start((widening,), degrees[-1])][: 1 + (widening != scales[0])]
-        self.families = [Family(rival, ladder(rival, 0)) for rival in rivals]
+        self.families = [Family(rival, 0, ladder(rival, 0)) for rival in rivals]
         original = start((ORIGINAL,), degrees[-1])
         span = original.span[0] * kernel.stretch
         if scales[0].bend:
@@ -126,12 +125,12 @@ class Chooser:
             fences = scales[0].fences and tuple(scales[0].inverse(np.array(scales[0].fences)))
             rival = start((Scale(fences=fences),), degrees[-1])
             h = ladder(rival, 0)
-            self.families.append(Family(rival, h[h >= h[0] / 50]))
+            self.families.append(Family(rival, 0, h[h >= h[0] / 50]))
         # The widening window follows heavy tails best, so its residuals show the noise.
         self.first_guess = rivals[-1]
         if max(degrees) >= 1:
             line = start((ORIGINAL,), max(min(degrees), 1))
-            self.families.append(Family(line, np.array([STRAIGHT * span]), LINE_BONUS))
+            self.families.append(Family(line, 0, np.array([STRAIGHT * span]), LINE_BONUS))
 
     def __call__(self, evidence: Evidence, rough: bool = False) -> Smoother:
         """The best smoother; a ``rough`` choice looks at the first family only."""
@@ -157,7 +156,7 @@ class Chooser:
         while rungs := [
             r for r in (best - 1, best, best + 1) if r not in scores and h(r) not in map(h, scores)
         ]:
-            found = evidence.score(base, j, h(np.array(rungs)))
+            found = evidence.score(Trials(base, j, h(np.array(rungs))))
             scores |= dict(zip(rungs, found, strict=True))
             best = min(scores, key=lambda rung: round(scores[rung], 6))
         return with_bandwidth(

@@ -1,10 +1,11 @@
 """A corrected Akaike criterion on binned data, for many bandwidths at once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from nplearn.core.arrays import Array, blocks, chunks
+from nplearn.core.arrays import Array, by_blocks, chunks
 from nplearn.core.noise import Noise, SerialNoise
 from nplearn.core.sample import Sample
 from nplearn.core.serial import SerialErrors
@@ -13,6 +14,42 @@ from nplearn.smoothing.polynomial import exponents, inverse_moments, weighted_mo
 from nplearn.smoothing.smoother import Smoother
 
 DF_WEIGHT = 1.4  # plain AIC undersmooths now and then; each degree of freedom costs more
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """The smoother ``base``, with each of some values h as the bandwidth of column j."""
+
+    base: Smoother
+    j: int
+    h: Array
+
+    @cached_property
+    def weights(self) -> Array:
+        """The smoother matrices at the nodes, side by side: (B, C, B) for C bandwidths.
+
+        They do not depend on the response, so every round of a search uses the same ones. Only
+        the kernel changes with h, so at each node one product gives every candidate's moments.
+        """
+        base, window, nodes = self.base, self.base.window, self.base.placed
+        degree, size, B = 2 * base.degree, len(base.basis), len(nodes)
+        powers = exponents(len(base.units), degree)
+        # The ridge is meant for monomials in each candidate's own units.
+        h = np.where(np.arange(len(window.h)) == self.j, self.h[:, None], window.h)
+        units = np.minimum(h / window.kernel.stretch, base.span / 4)[:, window.continuous]
+        stretch = ((base.units / units)[:, None] ** np.array(powers, int)).prod(axis=2)
+
+        def block(points: Array) -> Array:
+            K = window.trial_weights(self.j, self.h, points, nodes)
+            monomials = weighted_monomials(np.ones(K[:, 0].shape), base.offsets(points), degree)
+            z = np.stack(list(monomials.values()), axis=1)
+            moments = (z * base.bins.mass) @ K.transpose(0, 2, 1) * stretch.T
+            by_power = dict(zip(powers, moments.transpose(1, 0, 2), strict=True))
+            first_row = inverse_moments(by_power, base.basis, base.ridge)[:, :, 0]
+            K *= (first_row * stretch[:, :size]) @ z[:, :size]
+            return K
+
+        return by_blocks(block, nodes, B * (len(self.h) + len(powers)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +63,17 @@ class Evidence:
     other_df: float = 0.0  # spent on the rest of the model
     variance: float | None = None  # of an error with weight one, if it is known
 
-    def score(self, base: Smoother, j: int, h: Array, tied: bool = False) -> Array:
-        """The criterion of ``base`` with each of h as the bandwidth of column j."""
-        mass = base.bins.mass
-        sums = self.sums.reshape(len(mass), -1)
-        clustered = self.noise.ndim == 2
-        own, fits = trial_fits(base, j, h, [*sums.T, *([self.noise] if clustered else [])])
-        fit = fits[: sums.shape[1]]
-        rss = self.squares + (fit * (mass[:, None] * fit - 2 * sums.T[:, :, None])).sum(axis=(0, 1))
-        df = mass @ own
-        cost = fits[-1].sum(axis=0) if clustered else self.noise @ own
+    def score(self, trials: Trials, tied: bool = False) -> Array:
+        """The criterion of each candidate."""
+        W, mass = trials.weights, trials.base.bins.mass
+        sums, own = self.sums.reshape(len(mass), -1), W.diagonal(axis1=0, axis2=2)
+        fit = (W.reshape(-1, len(mass)) @ sums).reshape(*W.shape[:2], -1)
+        rss = self.squares + (fit * (mass[:, None, None] * fit - 2 * sums[:, None])).sum((0, 2))
+        df = own @ mass
+        if self.noise.ndim == 2:
+            cost = (W @ self.noise[:, :, None]).sum(axis=(0, 2))
+        else:
+            cost = own @ self.noise
         if self.variance:
             scores = rss / self.variance + 2 * DF_WEIGHT * cost
         else:
@@ -47,39 +85,6 @@ class Evidence:
             # they more often share their errors too than show a real shape.
             scores += 0.5 * np.maximum(df - 3 * self.n**0.2, 0) ** 2
         return scores
-
-
-def trial_fits(base: Smoother, j: int, h: Array, responses: list[Array]) -> tuple[Array, Array]:
-    """Leverages (B, C) and fits (r, B, C) at the nodes, for C bandwidths of column j.
-
-    A response is the bins' sums, (B,), or has its own sums for each node, (B, B).
-    Only the kernel changes with h, so at each node one matrix product gives the moments
-    of every candidate, and no smoother matrix is formed.
-    """
-    window, nodes, basis = base.window, base.placed, base.basis
-    powers, B = exponents(len(base.units), 2 * base.degree), len(nodes)
-    factors = [(e, base.bins.mass) for e in powers] + [(e, y) for y in responses for e in basis]
-    totals, peak = np.empty((B, len(h), len(factors))), np.empty((B, len(h)))
-    for rows in blocks(B, B * (len(h) + 2 * len(powers) + 2 * len(factors))):
-        K = window.trial_weights(j, h, nodes[rows], nodes)
-        z = weighted_monomials(np.ones(1), base.offsets(nodes[rows]), 2 * base.degree)
-        columns = np.empty((len(factors), len(K), B))
-        for column, (e, y) in zip(columns, factors, strict=True):
-            np.multiply(z[e], y if y.ndim == 1 else y[rows], out=column)
-        totals[rows] = K @ columns.transpose(1, 2, 0)
-        peak[rows] = K[np.arange(len(K)), :, np.arange(B)[rows]]
-
-    # The ridge is meant for monomials in each candidate's own units.
-    gaussian_h = (
-        np.where(np.arange(len(window.h)) == j, h[:, None], window.h) / window.kernel.stretch
-    )
-    stretch = base.units / np.minimum(gaussian_h, base.span / 4)[:, window.continuous]
-    totals *= (stretch[:, None] ** np.array([e for e, _ in factors])).prod(axis=2)
-    totals = np.ascontiguousarray(totals.transpose(2, 0, 1))
-    moments = dict(zip(powers, totals, strict=False))
-    first_row = inverse_moments(moments, basis, base.ridge)[:, :, 0]
-    right = totals[len(powers) :].reshape(len(responses), len(basis), B, len(h))
-    return peak * first_row[:, :, 0], np.einsum("bcp,rpbc->rbc", first_row, right)
 
 
 def noises_of(
