@@ -29,6 +29,7 @@ from nplearn.smoothing.window import Window
 
 # The work grows as the square of the joint bins: some seconds at the first, a minute at the second.
 ENOUGH_BINS, MAX_BINS = 12_000, 30_000
+MOST_BAND_ENTRIES = 100_000_000  # points times rows; the band then needs about 4 GB
 MOST_ROWS_TO_VISIT = 500  # with more, a component's mean is taken from a fine spline of it
 
 
@@ -169,6 +170,12 @@ class AveragedCorrection(Correction):
 
     def component(self, a: int, points: Array, measure: Measure) -> Array:
         average, weights = self.averages[a], self.noise.sample.weights
+        if len(points) * len(weights) > MOST_BAND_ENTRIES:
+            raise ValueError(
+                f"this estimator's band has a weight for each row at each point. With "
+                f"{len(weights):,} rows it takes at most {MOST_BAND_ENTRIES // len(weights)} "
+                "points. Ask for fewer, plot with band=None, or use smooth_backfitting"
+            )
         on_bins = average.rows(points) - _mean_row(average.rows, *measure)
         W = on_bins[:, average.bins.index] * average.factor
         W -= (W @ weights)[:, None] / len(weights)  # y is centred first

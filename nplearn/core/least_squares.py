@@ -40,13 +40,18 @@ class Span:
     def beyond(self, *blocks: Array) -> Array:
         """Orthonormal columns for what these add to the span."""
         B = np.column_stack([np.empty((len(self.weights), 0)), *blocks])
-        B = B - self.weights @ B / len(B)
-        B /= np.maximum(np.sqrt(self.weights @ B**2), 1e-300)
+        B -= self.weights @ B / len(B)
+        size = np.sqrt(np.einsum("ik,ik->k", self._weighted(B), B))
+        size[size == 0] = np.inf  # a constant column adds nothing
         B = self.effects.within(B) if self.effects and B.size else B
-        B -= self.Q @ ((self.Q.T * self.weights) @ B)
-        values, vectors = np.linalg.eigh((B.T * self.weights) @ B)
+        if self.Q.size:
+            B -= self.Q @ (self.Q.T @ self._weighted(B))
+        values, vectors = np.linalg.eigh(self._weighted(B).T @ B / size / size[:, None])
         kept = values > COLLINEAR
-        return B @ (vectors[:, kept] / np.sqrt(values[kept]))
+        return B @ (vectors[:, kept] / np.sqrt(values[kept]) / size[:, None])
+
+    def _weighted(self, B: Array) -> Array:
+        return self.weights[:, None] * B if np.ptp(self.weights) else B
 
     def extended(self, *blocks: Array) -> "Span":
         """The span with more columns."""

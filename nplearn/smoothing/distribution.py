@@ -147,6 +147,12 @@ class ConditionalDistribution(Public):
         y = self._quantiles(tau, points)
         of_F = self._spread(y, points)
         bias = self._values(y, points) - of_F.centre
+        # In a tail the sandwich rests on a few rows, and is now and then far too small. But at
+        # the quantile each row's indicator has the variance τ(1 - τ), which gives a floor.
+        smoother = self._corrected()[0]
+        squares = smoother.rows(points) ** 2 @ smoother.bins.sums(self.sample.weights**2)
+        stretch = np.maximum(np.sqrt(tau * (1 - tau) * squares) / of_F.std_error, 1)
+        of_F = replace(of_F, root=of_F.root * stretch[:, None])
         return Woodruff.of(partial(self._quantiles, points=points), tau + bias, of_F)
 
     def _thresholds(self, y: Any, points: Array) -> Array:

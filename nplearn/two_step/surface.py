@@ -13,6 +13,7 @@ from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.partial_mean import PartialMean
 
 NEIGHBOURHOOD = 0.5  # in robust standard deviations
+HULL_ROWS = 1_000  # a convex hull of many more takes long, and gains nothing
 FEWEST = 10  # with fewer neighbours than this, nothing counts as supported
 
 
@@ -66,13 +67,27 @@ def range_near(points: Array, X: Array, v: Array) -> tuple[Array, Array]:
     unit = np.where(high > low, (high - low) / 2.56, X.std(axis=0))
     scores = special.ndtri(np.clip(v, 1e-3, 1 - 1e-3))
     limits = np.full((len(points), 2), v.mean())
-    for k, point in enumerate(points):
-        offsets = (X - point) / unit
-        near = np.abs(offsets).max(axis=1) <= NEIGHBOURHOOD * (1 + 1e-6)
+    order, reach = np.argsort(X[:, 0]), NEIGHBOURHOOD * (1 + 1e-6)
+    X, all_scores = X[order], scores[order]
+    strips = X[:, 0].searchsorted(points[:, :1] + np.array([-reach, reach]) * unit[0])
+    for k, (point, (start, stop)) in enumerate(zip(points, strips, strict=True)):
+        offsets, scores = (X[start:stop] - point) / unit, all_scores[start:stop]
+        near = np.abs(offsets).max(axis=1) <= reach
         if near.sum() >= FEWEST:
-            least, most = _cut(offsets[near], scores[near])
+            least, most = _cut(*_outermost(offsets[near], scores[near]))
             limits[k] = special.ndtr([least, most] if least < most else scores[near].mean())
     return limits[:, 0], limits[:, 1]
+
+
+def _outermost(offsets: Array, scores: Array) -> tuple[Array, Array]:
+    """Of very many rows, those farthest above and below their trend, and a sample of the rest."""
+    if len(scores) <= 5 * HULL_ROWS:
+        return offsets, scores
+    kept = np.arange(0, len(scores), len(scores) // HULL_ROWS)
+    slopes = np.linalg.lstsq(offsets[kept] - offsets[kept].mean(axis=0), scores[kept])[0]
+    order = np.argpartition(scores - offsets @ slopes, [HULL_ROWS, -HULL_ROWS])
+    kept = np.r_[kept, order[:HULL_ROWS], order[-HULL_ROWS:]]
+    return offsets[kept], scores[kept]
 
 
 def _cut(offsets: Array, scores: Array) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """Seconds for each call that a user makes, on one thread, with default settings."""
 
 import multiprocessing
+import resource
 import time
 import warnings
 from functools import partial
@@ -13,7 +14,7 @@ import nplearn as npl
 from nplearn.course import designs
 from tests.benchmarks import unseen
 
-SIZES = 10**3, 10**4, 10**5, 10**6
+MEMORY = 8 * 2**30  # bytes
 PATIENCE = 30  # seconds. A call that has not ended by then is stopped.
 
 
@@ -81,7 +82,7 @@ STRUCTURAL = REPORTS | {
 }
 DENSITY = {"plot": REPORTS["plot"], "predict": lambda f, X: f(X)}
 CDF = {
-    "predict": lambda F, X: F.ranks,
+    "predict": lambda F, X: F(np.zeros(len(X)), X),
     "quantile": lambda F, X: F.quantile(0.9).to_frame(),
 }
 WORK = {
@@ -112,7 +113,7 @@ WORK = {
     "kde, d = 1": (regression(density, 1), DENSITY | {"bands": REPORTS["bands"]}),
     "kde, d = 2": (regression(density, 2), DENSITY),
     "conditional_cdf, d = 1": (regression(npl.conditional_cdf, 1), CDF),
-    "conditional_cdf, d = 2": (regression(npl.conditional_cdf, 2), {"predict": CDF["predict"]}),
+    "conditional_cdf, d = 2": (regression(npl.conditional_cdf, 2), CDF),
     "control_function": (
         instrumented(lambda s: npl.control_function(s.x, s.y, instruments=s.z, covariates=s.w)),
         STRUCTURAL | {"test": lambda fit, x: fit.exogeneity_test()},
@@ -150,32 +151,22 @@ WORK = {
 }
 
 
-def timed(work):
+def _send_time(work, answer):
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     began = time.process_time()
-    return work(), time.process_time() - began
+    try:
+        work()
+        answer.send((time.process_time() - began, ""))
+    except ValueError:
+        answer.send((np.nan, "refused"))
+    except MemoryError:
+        answer.send((np.nan, "no memory"))
 
 
-def measure(name, call, n, answer):
-    """The best of three runs, or of fewer if they are slow."""
-    warnings.simplefilter("ignore", npl.NplearnWarning)
-    recipe, calls = WORK[name]
-    (fit, points), times, spent = recipe(n), [], 0
-    with threadpool_limits(1):
-        try:
-            while len(times) < 3 and spent < 1.5:
-                result, seconds = timed(fit)
-                spent += seconds
-                if call != "fit":
-                    spent += (seconds := timed(partial(calls[call], result, points))[1])
-                times.append(seconds)
-        except ValueError as error:
-            return answer.send((np.nan, f"refused: {error}"))
-    answer.send((min(times), ""))
-
-
-def in_its_own_process(*task):
+def _in_a_fork(work):
+    """A fork can be stopped, and what a fit caches there does not help the next call."""
     ours, theirs = multiprocessing.Pipe()
-    process = multiprocessing.get_context("fork").Process(target=measure, args=(*task, theirs))
+    process = multiprocessing.get_context("fork").Process(target=_send_time, args=(work, theirs))
     process.start()
     theirs.close()
     found = ours.recv() if ours.poll(PATIENCE) else (np.nan, "stopped")
@@ -183,12 +174,30 @@ def in_its_own_process(*task):
     return found
 
 
-def rows(names=WORK, sizes=SIZES):
+def measure(work):
+    """The seconds, as the best of three runs if they are quick, and any reason for having none."""
+    first = _in_a_fork(work)
+    return min([first, _in_a_fork(work), _in_a_fork(work)]) if first[0] < 0.3 else first
+
+
+def rows(names=WORK, sizes=unseen.SIZES):
     plt.switch_backend("agg")
-    for name in names:
-        for call in "fit", *WORK[name][1]:
-            outcome = ""
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        for call in ADDITIVE.values():  # these load the libraries and the fonts
+            fit, points = WORK["smooth_backfitting"][0](1_000)
+            call(fit(), points)
+        WORK["control_function"][0](1_000)[0]().summary()
+        for name in names:
+            (recipe, calls), found = WORK[name], {}
             for n in sizes:
-                if outcome != "stopped":  # a larger sample would be slower still
-                    seconds, outcome = in_its_own_process(name, call, n)
-                yield {"work": name, "call": call, "n": n, "seconds": seconds, "outcome": outcome}
+                (fit, points), result = recipe(n), None
+                for call in "fit", *calls:
+                    if call != "fit" and found["fit"][1]:
+                        found[call] = np.nan, "no fit"
+                    # What was stopped on a smaller sample is not tried again.
+                    elif found.get(call) is None or found[call][1] != "stopped":
+                        result = result if call == "fit" or result is not None else fit()
+                        work = fit if call == "fit" else partial(calls[call], result, points)
+                        found[call] = measure(work)
+                    seconds, outcome = found[call]
+                    yield {"work": name, "call": call, "n": n, "seconds": seconds, "why": outcome}

@@ -22,8 +22,14 @@ components <- function(rows) {
   cbind(found$fit, found$se.fit)
 }
 
+bam <- function(family) {
+  function(rows) mgcv::bam(reformulate(smooths, "y"), family, data = rows, discrete = TRUE)
+}
+
 timed <- list(
-  bam = function(rows) mgcv::bam(reformulate(smooths, "y"), data = rows, discrete = TRUE),
+  bam = bam(gaussian()),
+  "bam, binomial" = bam(binomial()),
+  "bam, poisson" = bam(poisson()),
   gam = function(rows) mgcv::gam(reformulate(smooths, "y"), data = rows, method = "REML"),
   locpoly = function(rows) {
     KernSmooth::locpoly(rows$x1, rows$y, degree = 1, bandwidth = KernSmooth::dpill(rows$x1, rows$y))

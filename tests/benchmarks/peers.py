@@ -9,13 +9,13 @@ from pathlib import Path
 import pandas as pd
 
 HERE = Path(__file__).parent
-# pyGAM needs an older scipy, so uv gives it an environment of its own.
-PYGAM = ["uv", "run", "--quiet", "--no-project", "--isolated", "--with", "pygam", "python"]
+# uv gives each of these an environment of its own, as pyGAM needs an older scipy.
+ISOLATED = ["uv", "run", "--quiet", "--no-project", "--isolated", "--with", "pandas", "--with"]
+PYTHON = {peer: [*ISOLATED, peer, "python"] for peer in ("pyGAM", "mgcv-rust", "pyfixest")}
 PROBES = {
     "mgcv": ["Rscript", "-e", "library(mgcv)"],
     "KernSmooth": ["Rscript", "-e", "library(KernSmooth)"],
-    "pyGAM": [*PYGAM, "-c", "import pygam"],
-}
+} | {peer: [*python, "-c", "import pandas"] for peer, python in PYTHON.items()}
 
 
 @cache
@@ -35,7 +35,9 @@ def run(peer, task, data):
     """The table that the peer's script writes, or None if the peer is not installed."""
     if not installed(peer):
         return None
-    program = [*PYGAM, HERE / "run_pygam.py"] if peer == "pyGAM" else ["Rscript", HERE / "peers.R"]
+    program = ["Rscript", HERE / "peers.R"]
+    if peer in PYTHON:
+        program = [*PYTHON[peer], HERE / "python_peers.py"]
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "data.bin"), Path(folder, "result.csv")
         data.to_numpy(float).T.tofile(source)

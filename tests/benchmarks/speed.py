@@ -4,13 +4,14 @@ import os
 import time
 import tracemalloc
 from functools import partial
+from itertools import product
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import nplearn as npl
-from nplearn.course import designs
-from tests.benchmarks import peers
+from tests.benchmarks import peers, unseen
+from tests.benchmarks.unseen import DESIGNS, SIZES
 from tests.notebooks.regenerate import ROOT, executed
 
 
@@ -32,37 +33,40 @@ def megabytes(work):
     return peak / 1e6
 
 
-def row(name, n, d, work, peer="", theirs=np.nan):
-    ours = seconds(work)
+def row(name, design, shape, work, peer, theirs):
+    ours, (n, d) = seconds(work), shape
     return {
         "work": name,
+        "design": design,
         "n": n,
         "d": d,
         "seconds": ours,
         "extra MB": megabytes(work),
-        "data MB": 8 * n * (d + 1) / 1e6,
         "peer": peer,
         "peer seconds": theirs,
         "times as fast": theirs / ours,
     }
 
 
-def peer_seconds(peer, task, sample):
-    found = peers.run(peer, task, sample.X.assign(y=sample.y))
+def peer_seconds(peer, task, data):
+    found = peers.run(peer, task, data)
     return np.nan if found is None else found["seconds"].item()
 
 
-def additive(estimator, n, d, peer=None, task=None, design="bounded"):
-    sample = designs.additive(design, n, d=d)
-    theirs = peer_seconds(peer, task, sample) if peer else np.nan
-    return row(
-        estimator.__name__ + f", {design}" * (design != "bounded"),
-        n,
-        d,
-        lambda: estimator(sample.X, sample.y).components,
-        f"{peer} {task}" if peer else "",
-        theirs,
-    )
+def additive(design, n, peer, task, family="gaussian", estimator=npl.smooth_backfitting):
+    data = unseen.additive(design, n, family)
+    X, options = data.drop(columns="y"), {} if family == "gaussian" else {"family": family}
+    work = {"gaussian": estimator.__name__, "binomial": "logit", "poisson": "Poisson"}[family]
+    theirs = peer_seconds(peer, ", ".join([task, *options.values()]), data)
+    fit = partial(estimator, X, data.y, **options)
+    return row(work, design, X.shape, lambda: fit().components, f"{peer} {task}", theirs)
+
+
+def fixed_effects(n):
+    data = unseen.panel(n)
+    fit = partial(npl.gam, "y ~ s(x1) + s(x2) + s(x3) | worker + firm", data)
+    theirs = peer_seconds("pyfixest", "feols", data)
+    return row("two-way effects", "panel", (n, 3), fit, "pyfixest feols, linear", theirs)
 
 
 def one_dimension():
@@ -70,73 +74,32 @@ def one_dimension():
 
     grid = np.linspace(0.01, 0.99, 401)
 
-    def fit(sample, bandwidth):
-        return npl.local_polynomial(sample.X, sample.y, bandwidth=bandwidth).predict(grid)
+    def beside(data, bandwidth, *peer):
+        def fit():
+            return npl.local_polynomial(data.x1, data.y, bandwidth=bandwidth).predict(grid)
 
-    sample = designs.additive("bounded", 5_000, d=1)
-    theirs = seconds(lambda: KernelReg(sample.y, sample.X, "c", "ll", "cv_ls").fit(grid))
-    yield row(
-        "local_polynomial, cv",
-        5_000,
-        1,
-        partial(fit, sample, "cv"),
-        "statsmodels KernelReg",
-        theirs,
-    )
-    sample = designs.additive("bounded", 10**6, d=1)
-    theirs = peer_seconds("KernSmooth", "locpoly", sample)
-    yield row(
-        "local_polynomial, plugin",
-        10**6,
-        1,
-        partial(fit, sample, "plugin"),
-        "KernSmooth dpill, locpoly",
-        theirs,
-    )
+        return row(f"local_polynomial, {bandwidth}", "uniform", (len(data), 1), fit, *peer)
 
-
-def generated(n, bands):
-    a, b, c = (
-        design(n).data
-        for design in (designs.control_function, designs.nonseparable, designs.treatment)
-    )
-    fits = {
-        "control_function": (
-            3,
-            lambda: npl.control_function(a.x, a.y, instruments=a.z, covariates=a.w).structural,
-        ),
-        "nonseparable": (2, lambda: npl.nonseparable(b.x, b.y, instruments=b.z).structural),
-        "marginal_treatment_effect": (
-            2,
-            lambda: npl.marginal_treatment_effect(c.d, c.y, instruments=c.z).mte,
-        ),
-    }
-    for name, (d, fit) in fits.items():
-        yield row(
-            name + ", with bands" * bands,
-            n,
-            d,
-            lambda fit=fit: fit().to_frame(level=0.95 if bands else None),
-        )
+    data = unseen.additive("uniform", 5_000, d=1)
+    theirs = seconds(lambda: KernelReg(data.y, data.x1, "c", "ll", "cv_ls").fit(grid))
+    yield beside(data, "cv", "statsmodels KernelReg", theirs)
+    data = unseen.additive("uniform", 10**6, d=1)
+    theirs = peer_seconds("KernSmooth", "locpoly", data)
+    yield beside(data, "plugin", "KernSmooth dpill, locpoly", theirs)
 
 
 def rows():
-    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the peers
+    for variable in "OMP", "OPENBLAS", "RAYON", "NUMBA":  # for the peers
+        os.environ[f"{variable}_NUM_THREADS"] = "1"
     with threadpool_limits(1):
-        for n in 10**3, 10**4, 10**5, 10**6:
-            yield additive(npl.smooth_backfitting, n, 5, "mgcv", "bam")
-        for design in "normal", "skewed":
-            yield additive(npl.smooth_backfitting, 10**6, 5, "mgcv", "bam", design)
-        yield additive(npl.smooth_backfitting, 10**7, 5)
-        yield additive(npl.smooth_backfitting, 10**5, 20, "mgcv", "bam")
-        yield additive(npl.smooth_backfitting, 10**4, 5, "mgcv", "gam")
+        for peer, n, design in product([("mgcv", "bam"), ("mgcv-rust", "Gam")], SIZES, DESIGNS):
+            yield additive(design, n, *peer)
+        for family, n, design in product(["binomial", "poisson"], SIZES[2:], DESIGNS):
+            yield additive(design, n, "mgcv", "bam", family)
+        yield from map(fixed_effects, SIZES[2:])
+        yield additive("uniform", 10**4, "mgcv", "gam")
+        yield additive("uniform", 10**4, "pyGAM", "gridsearch", estimator=npl.backfitting)
         yield from one_dimension()
-        yield additive(npl.backfitting, 10**5, 5, "pyGAM", "gridsearch")
-        for estimator in npl.marginal_integration, npl.instrumental:
-            yield additive(estimator, 10**5, 2)
-            yield additive(estimator, 5_000, 5)
-        yield from generated(1_500, bands=True)
-        yield from generated(10**5, bands=False)
 
 
 TIME_SLIDERS = """\

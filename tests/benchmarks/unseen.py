@@ -1,9 +1,10 @@
-"""Designs for timing alone. No default and no shortcut was tuned on them."""
+"""Designs for timing alone. No default was tuned on them."""
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
+SIZES = 10**3, 10**4, 10**5, 10**6
 SHAPES = [
     lambda u: np.cos(5 * u),
     lambda u: 2 * np.exp(-8 * u),
