@@ -95,7 +95,9 @@ class GeneratedFit(Public):
         for name, estimate in self.estimates.items():
             if estimate.reason:
                 unidentified.setdefault(estimate.reason, []).append(name)
-        notes = [f"No {' or '.join(names)}: {why}." for why, names in unidentified.items()]
+        notes = [
+            f"Not identified: {', '.join(names)}, as {why}." for why, names in unidentified.items()
+        ]
         if self.strength:
             notes.append(
                 "F is robust, holds the covariates fixed flexibly, and is the larger "
