@@ -111,3 +111,11 @@ def test_oversized_work_is_refused_within_two_gigabytes():
         [sys.executable, "-c", OVERSIZED], text=True, env=environment
     )
     assert [". Use " in line for line in refusals.splitlines()] == [True] * 4
+
+
+def test_the_examples_of_models_for_a_paper_run():
+    page, names = (ROOT / "book" / "models.md").read_text("utf-8"), {}
+    for example in re.findall(r"```python\n(.*?)```", page, re.S):
+        exec(example, names)
+    assert (names["lower"] < names["upper"]).all()
+    plt.close("all")
