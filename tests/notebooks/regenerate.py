@@ -58,11 +58,11 @@ def is_stale(source, reference):
     return not (same and all(cell.execution_count for cell in stored.cells))
 
 
-def executed(source):
-    """The source's code cells, run, with only the text of their outputs."""
+def executed(source, *more):
+    """The source's code cells and any more, run, with only the text of their outputs."""
     cells = [
         nbformat.v4.new_code_cell(code, id=f"cell-{number}")
-        for number, code in enumerate(code_to_run(source))
+        for number, code in enumerate([*code_to_run(source), *more])
     ]
     notebook = nbformat.v4.new_notebook(cells=cells)
     NotebookClient(
