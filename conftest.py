@@ -25,6 +25,14 @@ def _no_problem_is_solved(request, monkeypatch):
         monkeypatch.chdir(request.getfixturevalue("tmp_path"))
 
 
+def pytest_xdist_auto_num_workers(config):
+    """The usual tests share the cores. Those that drive a browser or an install run one by one."""
+    if not config.option.markexpr.startswith("not browser"):
+        return 0
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the workers inherit it
+    return min(os.cpu_count() or 1, 4)
+
+
 def pytest_collectstart(collector):
     # Pictures and tables are compared through their text form.
     if hasattr(collector, "skip_compare"):
