@@ -113,10 +113,10 @@ def _without_absorbed_bases(recipe: Formula, sample: Sample) -> tuple[Formula, S
     """
     if not (recipe.products and sample.effects):
         return recipe, sample
-    specification, kept = recipe.products
+    (specification, kept), X = recipe.products, recipe.covariates(recipe.data)
     for indices in specification.term_indices.values():
         own = [specification.column_names[j] for j in indices]
-        if len(own) > 1 and sample.absorbs(recipe.covariates(recipe.data)[own].sum(axis=1).values):
+        if len(own) > 1 and sample.absorbs(X[own].to_numpy().sum(axis=1)):
             kept = [name for name in kept if name != own[0]]
             sample = sample.without(sample.positions(own[:1]))
     return replace(recipe, products=(specification, kept)), sample

@@ -36,6 +36,15 @@ from nplearn.smoothing.window import Window
 KnownDensity = Callable[[Array, list[int]], Array]
 
 
+def _marginal_and_conditional(
+    f: Callable[[list[int]], Array], columns: list[int]
+) -> tuple[Array, Array]:
+    """f_a and f / f_{-a} for each column a, from the joint density f of any list of columns."""
+    once = cache(lambda *some: f(list(some)))
+    conditional = [once(*columns) / once(*(j for j in columns if j != a)) for a in columns]
+    return np.column_stack([once(a) for a in columns]), np.column_stack(conditional)
+
+
 def estimated_densities(terms: Terms, pilot: Window, plan: Plan) -> tuple[Array, Array]:
     """f_a and the conditional density f / f_{-a} at each observation, both (n, d)."""
     # Binning adds a share of the smoothing bias, and numeric bandwidths leave all of that in.
@@ -45,14 +54,12 @@ def estimated_densities(terms: Terms, pilot: Window, plan: Plan) -> tuple[Array,
     else:
         bins = joint_bins(terms, pilot, plan, 3)
 
-    @cache
-    def f(*columns: int) -> Array:
-        own = replace(bins, nodes=bins.nodes[:, list(columns)])
-        kernels = Kernels(pilot.select(list(columns)), own, plan.binned)
+    def f(columns: list[int]) -> Array:
+        own = replace(bins, nodes=bins.nodes[:, columns])
+        kernels = Kernels(pilot.select(columns), own, plan.binned)
         return kernels.mean(own.nodes)[bins.index] if columns else np.ones(len(sample))
 
-    conditional = [f(*range(d)) / f(*(j for j in range(d) if j != a)) for a in range(d)]
-    return np.column_stack([f(a) for a in range(d)]), np.column_stack(conditional)
+    return _marginal_and_conditional(f, list(range(d)))
 
 
 def known_densities(terms: Terms, density: KnownDensity) -> tuple[Array, Array]:
@@ -72,8 +79,7 @@ def known_densities(terms: Terms, density: KnownDensity) -> tuple[Array, Array]:
         return values
 
     smooth = terms.smooth_columns
-    conditional = [f(smooth) / f([j for j in smooth if j != a]) for a in smooth]
-    return np.column_stack([f([a]) for a in smooth]), np.column_stack(conditional)
+    return _marginal_and_conditional(f, smooth)
 
 
 def internal_rows(window: Window, bins: Bins, n: int, points: Array) -> Array:

@@ -51,6 +51,7 @@ class Span:
         return B @ (vectors[:, kept] / np.sqrt(values[kept]) / size[:, None])
 
     def _weighted(self, B: Array) -> Array:
+        """Each row times its weight. Equal weights are all one, which saves a pass over B."""
         return self.weights[:, None] * B if np.ptp(self.weights) else B
 
     def extended(self, *blocks: Array) -> "Span":

@@ -54,9 +54,8 @@ def settle_joint(joint: str | None, terms: Terms, candidates: list[int]) -> str 
         free = [j for j in candidates if j in smooth or terms.sample.columns[j].levels]
         check_option("joint", joint, ("auto", None, *(names[j] for j in free)))
         if joint is not None:
-            Terms.of(
-                terms.sample, pairs=[(names[0], joint)]
-            )  # refuses a level too small for a curve
+            # This refuses a level that is too small for a curve.
+            Terms.of(terms.sample, pairs=[(names[0], joint)])
         return joint
     pvalues = {names[j]: quick_pvalue(terms, interactions(terms, [(0, j)])) for j in smooth}
     best = min(pvalues, key=pvalues.__getitem__, default=None)

@@ -14,7 +14,7 @@ from nplearn.smoothing.window import Window
 
 HALF_A_BIN = 0.5 + 1e-5  # the excess keeps round numbers off the edges of bins
 QUANTILE_ROWS = 50_000  # enough to place the percentiles that a scale is built from
-MANY_ROWS = 10_000
+MANY_ROWS = 10_000  # with more, an automatic fit in three or more dimensions takes wider bins
 RESOLUTION, PAIR_RESOLUTION = 4, 2.5  # bins wanted in one automatic bandwidth
 
 
