@@ -21,7 +21,9 @@ from nplearn.core.influence import Influence
 MOST_DENSE_LEVELS = 6_000  # of the smaller factor; with more, its equations are solved iteratively
 MOST_ITERATIONS = 5_000
 COLUMNS_AT_ONCE = 32  # in that iteration, which bounds the memory
-LEVELS_AT_ONCE = 4_000  # in a product of sparse tables, whose parts then stay in the cache
+# A product of sparse tables is quicker in parts that stay in the cache. These are their sizes, in
+# levels of the larger factor and of the smaller.
+LARGER_AT_ONCE, SMALLER_AT_ONCE = 10_000, 200
 
 
 def _rows_divided(table: sparse.csr_array, divisors: Array) -> sparse.csr_array:
@@ -104,7 +106,8 @@ class FixedEffects:
     @cached_property
     def _table(self) -> sparse.csr_array:
         """The weight in each pair of levels."""
-        return sparse.csr_array((self.weights, tuple(factor.codes for factor in self.factors)))
+        codes = tuple(factor.codes.astype(np.int32) for factor in self.factors)
+        return sparse.csr_array((self.weights, codes))
 
     @cached_property
     def _is_free(self) -> Array:
@@ -125,11 +128,19 @@ class FixedEffects:
         return len(self.masses[0]) + (int(self._is_free.sum()) if len(self.factors) == 2 else 0)
 
     @cached_property
-    def _cholesky(self) -> Any:
+    def _cholesky(self) -> Array:
+        """R for which R'R is the matrix of the second factor's free effects, in its upper half."""
         table = self._table[:, self._is_free]
-        matrix = (table.T.tocsr() @ _rows_divided(table, -self.masses[0])).toarray().T
+        by_second, means = table.T.tocsr(), _rows_divided(table, -self.masses[0])
+        matrix = np.empty((table.shape[1], table.shape[1]))
+        for rows in chunks(len(matrix), SMALLER_AT_ONCE):
+            (by_second[rows] @ means).toarray(out=matrix[rows])
         matrix[np.diag_indices_from(matrix)] += self.masses[1][self._is_free]
-        return linalg.cho_factor(matrix, overwrite_a=True, check_finite=False)
+        return linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)[0]
+
+    def _half_solved(self, right: Array) -> Array:
+        """The inverse of R' times some columns."""
+        return linalg.solve_triangular(self._cholesky, right, trans="T", check_finite=False)
 
     def _iterate(self, right: Array) -> Array:
         """The second factor's free effects by conjugate gradients, for all columns together."""
@@ -161,7 +172,10 @@ class FixedEffects:
         if len(right) > MOST_DENSE_LEVELS:
             parts = chunks(right.shape[1], COLUMNS_AT_ONCE)
             return np.hstack([self._iterate(right[:, part]) for part in parts])
-        return linalg.cho_solve(self._cholesky, right, check_finite=False) if right.size else right
+        if not right.size:
+            return right
+        # For a single column, cho_solve takes three times as long as these two steps.
+        return linalg.solve_triangular(self._cholesky, self._half_solved(right), check_finite=False)
 
     def solve(self, sums: Array) -> Array:
         """(F'WF)⁻¹ times some sums by level, which are a vector or the columns of a matrix."""
@@ -179,13 +193,13 @@ class FixedEffects:
         own, rest = sums[: len(self.masses[0])], sums[len(self.masses[0]) :]
         means = _rows_divided(own, self.masses[0])
         explained = np.zeros((own.shape[1], own.shape[1]))
-        for rows in chunks(own.shape[0], LEVELS_AT_ONCE):
+        for rows in chunks(own.shape[0], LARGER_AT_ONCE):
             explained += dense(own[rows].T @ means[rows])
         if len(self.factors) == 2 and self._is_free.any():
-            left = dense(rest - self._table.T.tocsr() @ means)[self._is_free]
+            left = (dense(rest) - dense(means.T.tocsr() @ self._table).T)[self._is_free]
             if len(left) > MOST_DENSE_LEVELS:
                 return explained + left.T @ self._second(left)
-            half = linalg.solve_triangular(self._cholesky[0], left, trans="T", check_finite=False)
+            half = self._half_solved(left)
             explained += half.T @ half
         return explained
 
