@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from nplearn.additive.concurvity import checked_concurvity
-from nplearn.additive.equations import Equations, Operator, identity
+from nplearn.additive.equations import IDENTITY, Equations, Operator
 from nplearn.additive.fit import AdditiveFit
 from nplearn.additive.iteration import Solver, Start, solve_by
 from nplearn.additive.solution import Solution, solution_of
@@ -44,7 +44,7 @@ def recentred(smoother: Smoother, support: Array) -> Operator:
         )
     W = smoother.rows(nodes)
     W -= mass @ W / mass.sum()
-    return Operator(smoother, W, identity(len(mass)), nodes, identity(len(mass)))
+    return Operator(smoother, W, IDENTITY, smoother.placed, IDENTITY)
 
 
 def closed_form(equations: Equations) -> Solution:

@@ -5,7 +5,6 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 from numpy.polynomial import legendre
-from scipy import linalg
 
 from nplearn.additive.terms import Terms, read_terms
 from nplearn.core.arrays import Array, Data, consecutive, mid_ranks
@@ -21,8 +20,9 @@ MAX_ROWS = 5_000  # enough to give an R² to two digits
 
 def rank_basis(x: Array, degree: int) -> Array:
     """Legendre polynomials of degree 1 and up in the rank of x, of variance near one."""
-    values = legendre.legvander(2 * mid_ranks(x) - 1, degree)
-    return values[:, 1:] * np.sqrt(2 * np.arange(1, degree + 1) + 1)
+    values = legendre.legvander(2 * mid_ranks(x) - 1, degree)[:, 1:]
+    values *= np.sqrt(2 * np.arange(1, degree + 1) + 1)
+    return values
 
 
 def _thinned(sample: Sample) -> Array:
@@ -37,7 +37,7 @@ def _some_rows(n: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(n, MAX_ROWS, replace=False))
 
 
-def measure(terms: Terms) -> pd.Series:
+def measure(terms: Terms) -> dict[str, float]:
     """For each term, the largest R² of a function of it on functions of the others."""
     sample, X, smooth = terms.sample, _thinned(terms.sample), terms.smooth_columns
     degree = 4 if len(X) > 40 * len(sample.columns) else 2
@@ -50,19 +50,17 @@ def measure(terms: Terms) -> pd.Series:
     together = np.vstack(bases)
     together -= together.mean(axis=1, keepdims=True)
     gram = together @ together.T
-    own_parts = [
-        orthonormalising(gram[own, own], np.sqrt(gram.diagonal()[own]))
-        for own in consecutive(map(len, bases))
-    ]
-    T = linalg.block_diag(*own_parts)
+    functions, sizes = consecutive(map(len, bases)), np.sqrt(gram.diagonal())
+    own_parts = [orthonormalising(gram[own, own], sizes[own]) for own in functions]
+    kept = consecutive(part.shape[1] for part in own_parts)
+    T = np.zeros((len(gram), kept[-1].stop))
+    for rows, columns, part in zip(functions, kept, own_parts, strict=True):
+        T[rows, columns] = part
     # The inverse correlation matrix holds 1 / (1 - R²) for every block at once.
     inverse = np.linalg.inv(T.T @ gram @ T + 1e-10 * np.eye(T.shape[1]))
-    inflation = [
-        np.linalg.eigvalsh(inverse[own, own]).max(initial=1)
-        for own in consecutive(part.shape[1] for part in own_parts)
-    ]
+    inflation = np.array([np.linalg.eigvalsh(inverse[own, own]).max(initial=1) for own in kept])
     labels = terms.labels + [sample.names[j] for j in terms.linear]
-    return pd.Series(np.round(1 - 1 / np.array(inflation), 9) + 0.0, labels, name="concurvity")
+    return dict(zip(labels, np.round(1 - 1 / inflation, 9) + 0.0, strict=True))
 
 
 def _is_function(x: Array, z: Array) -> bool:
@@ -106,14 +104,19 @@ def refuse_absorbed(terms: Terms) -> None:
         )
 
 
+def _middle(values: Array) -> Array:
+    """The middle value of each column. On a few rows ``np.median`` takes ten times as long."""
+    return np.sort(values, axis=0)[len(values) // 2]
+
+
 def refuse_exact(terms: Terms) -> None:
     """Raise if the terms cannot be told apart at all."""
     refuse_absorbed(terms)
     sample, X = terms.sample, _thinned(terms.sample)
     few, smooth = X[:200], terms.smooth_columns
-    apart = np.median(np.abs(few - np.median(few, axis=0)), axis=0)
+    apart = _middle(np.abs(few - _middle(few)))
     # In a function of x, neighbours in x are far closer than strangers.
-    near = np.median(np.abs(np.diff(few[np.argsort(few[:, smooth], axis=0)], axis=0)), axis=0)
+    near = _middle(np.abs(np.diff(few[np.argsort(few[:, smooth], axis=0)], axis=0)))
     for k, b in np.argwhere((near <= 0.6 * apart) | (len(few) <= 50)):
         if b != (a := smooth[k]) and np.ptp(X[:, b]) and _is_function(X[:, a], X[:, b]):
             raise ValueError(
@@ -129,15 +132,16 @@ def refuse_exact(terms: Terms) -> None:
     raise ValueError(f"the columns {involved} are collinear (exact concurvity): drop one")
 
 
-def checked_concurvity(terms: Terms) -> pd.Series:
+def checked_concurvity(terms: Terms) -> dict[str, float]:
     """The measure, after refusing exact concurvity and warning if it is near."""
     if len(terms.sample.columns) > 1 or terms.sample.effects:
         refuse_exact(terms)
     worst = measure(terms)
-    if (worst.to_numpy()[: len(terms.smooth)] > NEAR).any():
+    near = [label for label, share in worst.items() if share > NEAR]
+    if set(near) & set(terms.labels):
         warn(
-            f"the terms {list(worst.index[worst > NEAR])} are nearly functions of the others "
-            f"(concurvity up to {worst.max():.3f}). Their sum is estimated well, "
+            f"the terms {near} are nearly functions of the others "
+            f"(concurvity up to {max(worst.values()):.3f}). Their sum is estimated well, "
             "but each one alone is not",
             ConcurvityWarning,
         )
@@ -161,4 +165,5 @@ def concurvity(
     >>> npl.concurvity(X).round(1).to_dict()  # though the correlation is near 0
     {'x': 0.9, 'square': 0.9}
     """
-    return measure(read_terms(X, None, linear, pairs, missing=missing))
+    terms = read_terms(X, None, linear, pairs, missing=missing)
+    return pd.Series(measure(terms), name="concurvity")

@@ -25,8 +25,11 @@ MOST_DENSE_BINS = 3_000  # past this, one matrix of all the tables is mostly emp
 MOST_ABSORBED_BINS = 10_000  # fixed effects fill every table, and these then take 800 MB
 
 
-def two_way_table(first: Bins, second: Bins, w: Array | None) -> Any:
-    """The count, or the total of w, in each pair of bins; sparse if most would be empty."""
+def two_way_table(first: Bins, second: Bins, w: Array | None, compact: bool = False) -> Any:
+    """The count, or the total of w, in each pair of bins; sparse if most would be empty.
+
+    ``compact`` keeps counts as small integers, which take less memory and more time.
+    """
     n, shape = len(first.index), (len(first), len(second))
     if shape[0] * shape[1] > max(100_000, 8 * n):
         weights = np.ones(n) if w is None else w
@@ -36,8 +39,7 @@ def two_way_table(first: Bins, second: Bins, w: Array | None) -> Any:
         pair = np.multiply(first.index[rows], shape[1], dtype=np.intp)
         pair += second.index[rows]
         np.add.at(table.ravel(), pair, 1.0 if w is None else w[rows])
-    # Counts are small whole numbers, and there is a table for every pair of terms.
-    return table.astype(np.min_scalar_type(int(table.max()))) if w is None else table
+    return table.astype(np.min_scalar_type(int(table.max()))) if compact and w is None else table
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,9 +129,9 @@ class CrossedBins:
         self, w: Array | None, known: dict[tuple[int, int], Any]
     ) -> dict[tuple[int, int], Any]:
         """The blocks of D' diag(w) D above the diagonal."""
-        linear = len(self.bins)
+        linear, compact = len(self.bins), self.size > MOST_DENSE_BINS
         pairs = {
-            (a, b): known[a, b] if (a, b) in known else two_way_table(first, second, w)
+            (a, b): known[a, b] if (a, b) in known else two_way_table(first, second, w, compact)
             for (a, first), (b, second) in combinations(enumerate(self.bins), 2)
         }
         for a, bins in enumerate(self.bins if self.Q.size else ()):

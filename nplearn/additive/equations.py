@@ -7,15 +7,15 @@ grid, and U comes back to the data. ``iterate`` is the sweep of lectures 7 and 8
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, gmres
 
 from nplearn.additive.crossed_bins import CrossedBins
-from nplearn.core.arrays import Array, Function, consecutive, dense
+from nplearn.core.arrays import Array, Function, consecutive
 from nplearn.smoothing.fast.bins import bin_sample
 from nplearn.smoothing.fast.differences import difference_matrices
 from nplearn.smoothing.smoother import Smoother
@@ -27,14 +27,28 @@ BAND_SWEEPS = 200  # a system that needs more is too near concurvity for its ban
 TOLERANCE = 1e-12  # on the change in a sweep, in standard deviations of y
 
 
+class Identity:
+    """The identity matrix of any size. A sparse one would cost more than the product it joins."""
+
+    __array_ufunc__ = None  # so that numpy leaves ``array @ IDENTITY`` to the method below
+
+    def __matmul__(self, other: Any) -> Any:
+        return other
+
+    __rmatmul__ = __matmul__
+
+
+IDENTITY = Identity()
+
+
 @dataclass(frozen=True, eq=False)
 class Operator:
     """A recentred smoother S = U V, and the local fit that gives its component."""
 
     smoother: Smoother
     U: Array  # (B, r)
-    V: Any  # (r, B)
-    points: Array  # a starting guess at these points ...
+    V: Any  # (r, B), or IDENTITY
+    grid: Array  # a starting guess at these placed points ...
     lift: Any  # ... times this matrix is its value at the nodes
 
     @cached_property
@@ -45,10 +59,12 @@ class Operator:
     @property
     def trace(self) -> float:
         """The degrees of freedom of S, which has no constant."""
-        return float(self.smoother.bins.mass @ np.einsum("br,rb->b", self.U, dense(self.V)))
+        U, V = self.U, self.V
+        diagonal = U.diagonal() if V is IDENTITY else np.einsum("br,rb->b", U, V)
+        return float(self.smoother.bins.mass @ diagonal)
 
     def start_from(self, guess: Function) -> Array:
-        values = self.lift @ guess(self.points)
+        values = self.lift @ guess(self.smoother.window.unplace(self.grid))
         return values - np.average(values, weights=self.smoother.bins.mass)
 
     def without_levels(self) -> "Operator":
@@ -115,19 +131,17 @@ class Equations:
     @cached_property
     def factors(self) -> list[tuple[Array, Any]]:
         """(U, V) of each block. Least squares on orthonormal columns is the identity."""
-        identity = np.eye(self.crossed.Q.shape[1])
-        return [(operator.U, operator.V) for operator in self.operators] + [(identity, identity)]
+        linear = np.eye(self.crossed.Q.shape[1]), IDENTITY
+        return [*((operator.U, operator.V) for operator in self.operators), linear]
 
     @cached_property
     def unknowns(self) -> list[slice]:
         return consecutive(U.shape[1] for U, _ in self.factors)
 
-    def coupling(self, a: int, rows: Any) -> Array:
-        """``rows`` times N_ab U_b for each other block b, side by side."""
-        product = np.zeros((rows.shape[0], self.unknowns[-1].stop))
+    def add_coupling(self, a: int, rows: Any, total: Array) -> None:
+        """Add ``rows`` times N_ab U_b, for each other block b, to b's columns of the total."""
         for b, table in self.crossed.N[a].items():
-            product[:, self.unknowns[b]] = (rows @ table) @ self.factors[b][0]
-        return product
+            total[:, self.unknowns[b]] += (rows @ table) @ self.factors[b][0]
 
     def matrix(self) -> Array:
         """The block system: identities on the diagonal, V_a N_ab U_b off it."""
@@ -137,19 +151,20 @@ class Equations:
                 f"the direct solution has {size:,} unknowns, and the limit is {MAX_UNKNOWNS:,}. "
                 "Use method='gauss-seidel', or bandwidth='auto'"
             )
-        A = np.eye(size, order="F")  # which LAPACK factorises in place
+        A = np.eye(size)
         for a, (_, V) in enumerate(self.factors):
-            A[self.unknowns[a]] += self.coupling(a, V)
+            self.add_coupling(a, V, A[self.unknowns[a]])
         return A
 
     @cached_property
     def _lu(self) -> Any:
-        return linalg.lu_factor(self.matrix(), overwrite_a=True, check_finite=False)
+        # LAPACK keeps a matrix by columns, so it is the transpose that it can factorise in place.
+        return linalg.lu_factor(self.matrix().T, overwrite_a=True, check_finite=False)
 
     def _inverse_times(self, right: Array, transposed: bool = False) -> Array:
         if not right.size:  # the intercept alone has no unknowns, and older scipy refuses that
             return right
-        return linalg.lu_solve(self._lu, right, trans=int(transposed), check_finite=False)
+        return linalg.lu_solve(self._lu, right, trans=int(not transposed), check_finite=False)
 
     def smooth(self, sums: Array) -> Array:
         """Each block's smooth of its own sums, ignoring the others."""
@@ -219,7 +234,7 @@ class Equations:
             for a, ((_, V), own) in enumerate(zip(self.factors, self.unknowns, strict=True)):
                 step, rest[:, own] = rest[:, own].copy(), 0
                 solved[:, own] += step
-                rest -= self.coupling(a, step @ V)
+                self.add_coupling(a, -step @ V, rest)
             if np.abs(rest).max() <= 1e-6 * np.abs(rows).max():
                 return solved
         raise ValueError(
@@ -235,7 +250,7 @@ class Equations:
         leaked = np.zeros((len(rows), self.unknowns[-1].stop))
         for a, block in enumerate(self.crossed.blocks):
             if rows[:, block].any():
-                leaked += self.coupling(a, rows[:, block])
+                self.add_coupling(a, rows[:, block], leaked)
         if self.is_too_large:
             solved = self._sweep_backwards(leaked)
         else:
@@ -248,8 +263,3 @@ class Equations:
         padded = np.zeros((len(rows), self.crossed.size))
         padded[:, self.crossed.blocks[a]] = rows
         return self.pull_back(padded)
-
-
-@cache
-def identity(size: int) -> sparse.csr_array:
-    return sparse.eye_array(size, format="csr")

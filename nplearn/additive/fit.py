@@ -55,7 +55,7 @@ class AdditiveFit(Public):
 
     method: str  #: The name of the estimator.
     solution: Solution
-    known_concurvity: pd.Series | None = None
+    known_concurvity: dict[str, float] | None = None
     anchors: Mapping[int, Measure] = field(default_factory=dict)  # by the position of the term
     # An estimator that is not backfitting brings its own bias correction.
     own_correction: Callable[[], Correction] | None = None
@@ -106,8 +106,8 @@ class AdditiveFit(Public):
     @cached_property
     def concurvity(self) -> pd.Series:
         """For each term, the measure of :func:`concurvity`."""
-        known = self.known_concurvity
-        return measure_concurvity(self.solution.terms) if known is None else known
+        known = self.known_concurvity or measure_concurvity(self.solution.terms)
+        return pd.Series(known, name="concurvity")
 
     @cached_property
     def edf(self) -> pd.Series:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from nplearn.additive.equations import Equations, Operator, identity
+from nplearn.additive.equations import IDENTITY, Equations, Operator
 from nplearn.additive.solution import Solution, solve
 from nplearn.additive.terms import Terms
 from nplearn.additive.tuning import set_up
@@ -45,7 +45,7 @@ def smooth_and_back(
     # V fits a local polynomial at each grid point, and U averages those back at the data.
     inverse = smoother.invert(weighted)
     inverse[np.isnan(inverse)] = 0  # an empty window carries no weight
-    V = smoother.coefficient_rows(weighted, inverse).swapaxes(0, 1).reshape(-1, len(mass))
+    V: Any = smoother.coefficient_rows(weighted, inverse).swapaxes(0, 1).reshape(-1, len(mass))
     U = (w[:, None] * weighted[: len(smoother.basis)]).reshape(V.shape).T
 
     # Recentre, so that ∫ m f = 0 after every update.
@@ -53,8 +53,8 @@ def smooth_and_back(
     one = lift.sum(axis=1)
     U = U - one[:, None] * (mass @ U / (mass @ one))
     if len(V) > len(mass):
-        U, V = U @ V, identity(len(mass))
-    return Operator(smoother, U, V, window.unplace(g), lift)
+        U, V = U @ V, IDENTITY
+    return Operator(smoother, U, V, g, lift)
 
 
 def quadrature(smoother: Smoother, support: Array, grid: int | None) -> tuple[Array, Array]:
@@ -77,6 +77,8 @@ def quadrature(smoother: Smoother, support: Array, grid: int | None) -> tuple[Ar
         )
     axes = [np.linspace(low, high, size) for (low, high), size in zip(ends, sizes, strict=True)]
     weights = list(map(trapezoid_weights, axes))
+    if len(window.columns) == 1:
+        return axes[0][:, None], weights[0]
     if window.is_by_level:
         axes.append(np.arange(len(window.columns[1].levels)))
         weights.append(np.ones(len(axes[1])))

@@ -105,9 +105,14 @@ def central_difference(function: Callable[[Array], Any], points: Array, j: int, 
 
 def mid_ranks(values: Array, mass: Array | None = None) -> Array:
     """The share of the sample below each value, with ties counting half."""
-    index = np.unique(values, return_inverse=True)[1]
-    tied = np.bincount(index, mass)
-    return ((tied.cumsum() - tied / 2) / tied.sum())[index]
+    order, ranks = values.argsort(), np.empty(len(values))
+    ordered = values.take(order)
+    # Each run of equal values lies between two edges, and takes the mean of the shares there.
+    edges = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]).nonzero()[0]
+    below = edges if mass is None else np.append(0, mass.take(order).cumsum())[edges]
+    shares = (below[:-1] + below[1:]) / (2 * below[-1])
+    ranks[order] = shares if len(shares) == len(values) else shares.repeat(np.diff(edges))
+    return ranks
 
 
 def trapezoid_weights(grid: Array) -> Array:

@@ -22,11 +22,12 @@ class Clock:
 
 def _evenly_spaced(values: Array) -> bool:
     """Whether most values occur once, and most steps are alike, as with trading days."""
-    steps = np.diff(np.unique(values))
-    if len(steps) < len(values) / 2:
+    ordered = np.sort(values)
+    steps = ordered[1:] - ordered[:-1]
+    if len(steps := steps[steps > 0]) < len(values) / 2:
         return False
     usual = np.sort(steps)[(len(steps) - 1) // 2]
-    return bool(np.mean(np.abs(steps - usual) < 0.12 * usual) > 0.5)
+    return bool(np.count_nonzero(np.abs(steps - usual) < 0.12 * usual) > len(steps) / 2)
 
 
 def _counts_periods(x: Array, low: float, high: float) -> bool:

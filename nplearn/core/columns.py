@@ -145,7 +145,7 @@ def describe(series: pd.Series, name: str, *, two_valued: bool = True) -> Column
     kind = infer_dtype(series)
     if kind in NUMERIC | DATES | DURATIONS | {"complex"}:
         # The first few rows settle the question for nearly every column.
-        few = two_valued and len(series.array[:50].dropna().unique()) <= 2
+        few = two_valued and len(set(series.array[:50].dropna().tolist())) <= 2
         if few and len(np.unique(as_numbers(series, name))) == 2:
             return Column(name, tuple(sorted(series.drop_duplicates().tolist())))
         return Column(name, kind=_kind(series), zone=zone_of(series))

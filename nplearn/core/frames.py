@@ -94,6 +94,8 @@ def _same_rows(index: pd.Index, other: pd.Index) -> bool:
 
 def _in_the_order_of(first: _Piece, piece: _Piece, unlabelled: list[str]) -> pd.DataFrame:
     index, own = first.frame.index, piece.frame.index
+    if own.identical(index):
+        return piece.frame
     if not piece.has_labels or own.equals(index):
         return piece.frame.set_axis(index)
     if not _same_rows(index, own):
@@ -125,7 +127,9 @@ def align(inputs: Mapping[str, Data]) -> dict[str, pd.DataFrame]:
     for argument in given:
         own = [_in_the_order_of(first, p, unlabelled) for p in pieces if p.argument == argument]
         frame = own[0] if len(own) == 1 else pd.concat(own, axis=1)
-        frames[argument] = frame = frame.rename(columns=str)
+        if not all(type(name) is str for name in frame.columns.tolist()):
+            frame = frame.rename(columns=str)
+        frames[argument] = frame
         if frame.columns.has_duplicates:
             repeated = frame.columns[frame.columns.duplicated()][0]
             raise ValueError(f"{argument} has more than one column named {repeated!r}")

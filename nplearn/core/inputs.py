@@ -49,10 +49,16 @@ def _suspects(columns: list[pd.Series]) -> Array:
     """Which pairs of columns could be copies, at a glance at a few rows."""
     step = 1 + len(columns[0]) // GLANCE
     numeric = [j for j, column in enumerate(columns) if column.dtype.kind in NUMBER_KINDS]
-    glance = pd.DataFrame(np.transpose([_floats(columns[j].iloc[::step]) for j in numeric]))
+    glance = np.array([columns[j].array[::step].to_numpy(float, na_value=np.nan) for j in numeric])
     suspects = np.zeros((len(columns), len(columns)), dtype=bool)
-    # A rare dummy may be constant in those rows. Its correlation is then NaN, and clears nothing.
-    suspects[np.ix_(numeric, numeric)] = ~(glance.corr().abs().to_numpy() < 0.999)
+    if numeric:
+        glance = glance[:, np.isfinite(glance).all(axis=0)]
+        # A rare dummy may be constant there. Its correlation is then NaN, and clears nothing.
+        with np.errstate(all="ignore"):
+            glance -= glance.sum(axis=1, keepdims=True) / glance.shape[1]
+            glance /= np.linalg.norm(glance, axis=1, keepdims=True)
+            unlike = (np.abs(glance @ glance.T) < 0.999) & bool(glance.size)
+        suspects[np.ix_(numeric, numeric)] = ~unlike
     return suspects
 
 

@@ -201,9 +201,9 @@ def read_sample(
     series: list[pd.Series] = []
     roles = {}
     for argument in regressors:
-        frame = frames.get(argument, pd.DataFrame())
-        roles[argument] = list(range(len(series), len(series) + frame.shape[1]))
-        series += [frame[name] for name in frame]
+        own = [values for _, values in frames[argument].items()] if argument in frames else []
+        roles[argument] = list(range(len(series), len(series) + len(own)))
+        series += own
         if argument in frames and not roles[argument]:
             raise ValueError(f"{argument} has no columns")
     names = [str(values.name) for values in series]

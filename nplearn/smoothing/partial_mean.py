@@ -59,7 +59,8 @@ class PartialMean:
         own, other, basis, k = self.own, self.other, self.basis, len(self.own.units)
         mass = own.bins.mass
         q = np.broadcast_to(q, (len(points), len(nodes)))
-        needed = {add(e, f) for e in basis for f in basis}
+        needed = sorted({add(e, f) for e in basis for f in basis})
+        where = np.array([[needed.index(add(e, f)) for f in basis] for e in basis])
         ridge = AVERAGED_RIDGE[[sum(e) for e in basis]] * own.plan.safeguards
         x_terms = _monomials(own, own.window.place(points), 2 * own.degree)
         x_weighted = {e: term * mass for e, term in x_terms.items()}
@@ -67,11 +68,10 @@ class PartialMean:
         rows = np.zeros((len(points), len(mass)))
         for b in blocks(len(nodes), (len(mass) + len(points)) * len(needed), 8_000_000):
             w_terms = _monomials(other, placed[b], 2 * min(own.degree, self.other_degree))
-            moments = {e: x_weighted[e[:k]] @ w_terms[e[k:]].T for e in needed}
-            matrices = np.array([[moments[add(e, f)] for f in basis] for e in basis])
-            first_row = inverse_moments(matrices, ridge)[:, :, 0]
+            moments = np.array([x_weighted[e[:k]] @ w_terms[e[k:]].T for e in needed])
+            (first_row,) = inverse_moments(moments, where, ridge, 1)
             for p, e in enumerate(basis):
-                weight = np.where(q[:, b] == 0, 0, q[:, b] * first_row[:, :, p])
+                weight = np.where(q[:, b] == 0, 0, q[:, b] * first_row[p])
                 rows += weight @ w_terms[e[k:]] * x_terms[e[:k]]
         return rows
 

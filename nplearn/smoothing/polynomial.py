@@ -34,10 +34,10 @@ def _factors(k: int, degree: int) -> list[tuple[int, int]]:
     return factors
 
 
-def weighted_monomials(K: Array, u: list[Array], degree: int, out: Array | None = None) -> Array:
+def weighted_monomials(K: Array, u: list[Array], degree: int) -> Array:
     """K times each monomial of the differences u, stacked in the order of ``exponents``."""
     factors = _factors(len(u), degree)
-    terms = np.empty((1 + len(factors), *K.shape)) if out is None else out
+    terms = np.empty((1 + len(factors), *K.shape))
     terms[0] = K
     for term, (earlier, j) in zip(terms[1:], factors, strict=True):
         np.multiply(terms[earlier], u[j], out=term)
@@ -54,39 +54,69 @@ def products(k: int, degree: int) -> Array:
     return np.array([[found.index(add(e, f)) for f in basis] for e in basis])
 
 
-def inverse_moments(M: Array, ridge: Array) -> Array:
-    """The inverses, (..., P, P), of matrices Σ K z z', (P, P, ...); NaN for an empty window.
+@cache
+def _lowered(k: int, degree: int, j: int) -> list[tuple[Array, Array]]:
+    """For t = 0, 1, ...: the monomials whose power of u_j is over t, and each with one less."""
+    found, steps = exponents(k, degree), []
+    for t in range(degree):
+        higher = [e for e in found if e[j] > t]
+        lower = [(*e[:j], e[j] - 1, *e[j + 1 :]) for e in higher]
+        steps.append((np.array([*map(found.index, higher)]), np.array([*map(found.index, lower)])))
+    return steps
 
-    ``ridge`` is added to the diagonal. Where the data cannot determine the higher
-    coefficients a tiny ridge is added too, so that the degree falls by itself. M is overwritten.
+
+def moved(sums: Array, shifts: Array, degree: int) -> Array:
+    """From sums of the monomials of u, stacked on the first axis, to those of u - shift.
+
+    ``shifts`` has a row for each variable. This is the binomial theorem, taken one factor
+    u - shift at a time as in Pascal's triangle. ``sums`` is overwritten.
     """
-    P, matrices_last = len(M), (*range(2, M.ndim), 0, 1)
-    has_data = M[0, 0] > 1e-100
-    per_total = 1 / np.where(has_data, M[0, 0], np.nan)
-    if P == 1:
-        return per_total[..., None, None]
-    diagonal = np.einsum("pp...->p...", M)
-    diagonal.T[:] += ridge
-    M *= per_total
+    for j, shift in enumerate(shifts):
+        for higher, lower in _lowered(len(shifts), degree, j):
+            sums[higher] -= shift * sums.take(lower, axis=0)
+    return sums
+
+
+def inverse_moments(moments: Array, where: Array, ridge: Array, rows: int | None = None) -> Array:
+    """The inverses of the matrices Σ K z z', or their first ``rows``; NaN for an empty window.
+
+    The matrices are ``moments[where]``, of shape (P, P, ...), and the result has shape
+    (rows, P, ...). ``ridge`` is added to the diagonal. Where the data cannot determine the higher
+    coefficients a tiny ridge is added too, so that the degree falls by itself.
+    """
+    M, P = moments.take(where, axis=0), len(where)
+    total, diagonal = M[0, 0], M.reshape(P * P, *M.shape[2:])[:: P + 1]
+    is_empty = ~(total > 1e-100)
     if ridge.any():
+        diagonal += ridge.reshape(ridge.shape + (1,) * (diagonal.ndim - ridge.ndim))
         diagonal[1:] *= 1 + 1e-12
-    else:
-        M[:, :, ~has_data] = np.eye(P)[:, :, None]
-        volume = np.linalg.det(M.transpose(matrices_last))
-        degenerate = volume <= 1e-13 * np.maximum(diagonal, 1e-6).prod(axis=0)
-        diagonal[1:] += 1e-9 * (1 + diagonal[1:]) * degenerate
-    return np.multiply(_inverses(M), per_total, out=M).transpose(matrices_last)
+    elif P > 1:
+        M[:, :, is_empty] = np.eye(P)[:, :, None]
+        volume = np.linalg.det(np.moveaxis(M / total, (0, 1), (-2, -1)))
+        degenerate = volume <= 1e-13 * np.maximum(diagonal / total, 1e-6).prod(axis=0)
+        diagonal[1:] += 1e-9 * (total + diagonal[1:]) * degenerate
+    if is_empty.any():
+        M[:, :, is_empty] = np.nan
+    return _inverses(M, rows or P)
 
 
-def _inverses(M: Array) -> Array:
-    """Gauss-Jordan elimination, in place, of positive definite matrices (P, P, ...).
+def _inverses(M: Array, rows: int) -> Array:
+    """Some first rows of the inverses of positive definite matrices (P, P, ...), which it spoils.
 
-    On thousands of tiny matrices this is several times as fast as ``np.linalg.inv``.
+    On thousands of tiny matrices this is several times as fast as ``np.linalg.inv``. A fit needs
+    only the first row, which is quicker still.
     """
-    removed = np.empty_like(M)
-    for p in range(len(M)):
-        pivot, column = 1 / M[p, p], M[:, p].copy()
-        M[:, p], M[p, p], column[p] = 0, 1, 0
-        M[p] *= pivot
-        M -= np.multiply(column[:, None], M[p], out=removed)
-    return M
+    P = len(M)
+    # Eliminate the last coefficient, then the one before. Row p keeps the multiples that did it.
+    for p in range(P - 1, 0, -1):
+        M[p, :p] /= -M[p, p]
+        M[:p, :p] += M[:p, p, None] * M[p, :p]
+    # Then put them back, one at a time, by the formula for a partitioned inverse.
+    inverse = np.empty((rows, *M.shape[1:]))
+    inverse[0, 0] = 1 / M[0, 0]
+    for p in range(1, P):
+        (inverse[:p, :p] * M[p, :p]).sum(axis=1, out=inverse[:p, p])
+        if p < rows:
+            inverse[p, :p] = inverse[:p, p]
+            inverse[p, p] = 1 / M[p, p] + (inverse[p, :p] * M[p, :p]).sum(axis=0)
+    return inverse

@@ -63,12 +63,12 @@ class Smoother:
 
     @cached_property
     def placed(self) -> Array:
-        return self.window.place(self.bins.nodes)
+        return self.bins.placed_by(self.window).nodes
 
     @cached_property
     def span(self) -> Array:
         """The range of the nodes on each scale."""
-        return np.maximum(self.placed.max(axis=0) - self.placed.min(axis=0), 1e-300)
+        return self.bins.placed_by(self.window).span
 
     @cached_property
     def units(self) -> Array:
@@ -108,12 +108,14 @@ class Smoother:
     def monomials(self, placed: Array, degree: int, rescale: bool = True) -> Array:
         """K_h(X - x) times each of the E monomials of X - x, shape (E, g, B)."""
         K = self.window.weights(placed, self.placed, rescale)[0]
-        return weighted_monomials(K * self.boost, self.offsets(placed), degree)
+        K *= self.boost
+        return weighted_monomials(K, self.offsets(placed), degree)
 
-    def invert(self, terms: Array) -> Array:
-        """The inverse moment matrices, (g, P, P), of weighted monomials."""
-        moments = (terms @ self.bins.mass)[products(len(self.units), self.degree)]
-        return inverse_moments(moments, self.ridge * np.asarray(self.boost).mean())
+    def invert(self, terms: Array, rows: int | None = None) -> Array:
+        """The inverse moment matrices of weighted monomials, or their first rows: (g, rows, P)."""
+        where = products(len(self.units), self.degree)
+        ridge = self.ridge * (np.add.reduce(self.boost, None) / np.size(self.boost))
+        return inverse_moments(terms @ self.bins.mass, where, ridge, rows).transpose(2, 0, 1)
 
     def coefficient_rows(self, terms: Array, inverse: Array) -> Array:
         """The weights, (g, r, B), of the local coefficients that r rows of the inverses give."""
@@ -124,7 +126,7 @@ class Smoother:
 
         def block(placed: Array) -> Array:
             terms = self.monomials(placed, 2 * self.degree)
-            return self.coefficient_rows(terms, self.invert(terms)[:, p : p + 1])[:, 0]
+            return self.coefficient_rows(terms, self.invert(terms, p + 1)[:, p:])[:, 0]
 
         return self._by_blocks(block, self.window.place(points))
 
@@ -249,7 +251,7 @@ class Smoother:
 
         def block(bins: Array) -> Array:
             terms = self.monomials(self.placed[bins], 2 * self.degree)
-            return self.invert(terms)[:, 0, 0] * terms[0, np.arange(len(bins)), bins]
+            return self.invert(terms, 1)[:, 0, 0] * terms[0, np.arange(len(bins)), bins]
 
         bins, directly = np.arange(len(self.bins)), partial(self._by_blocks, block)
         if self._lattice_pays(len(bins)) and self.window.discrete == "li-racine":

@@ -1,6 +1,6 @@
 """The product kernel: how much each observation counts at each point."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isclose
@@ -99,27 +99,33 @@ class Window:
                 K *= table[points[:, j].astype(int)][:, data[:, j].astype(int)]
         return K, u
 
-    def trial_weights(self, j: int, h: Array, points: Array, data: Array) -> Array:
-        """The same weights with each of h as the bandwidth of column j, shape (C, g, B)."""
-        out = np.empty((len(h), len(points), len(data)))
+    def trial_weights(self, j: int, h: Array, points: Array, data: Array) -> Iterator[Array]:
+        """The same weights with each of h in turn as the bandwidth of column j.
+
+        Each matrix must be used before the next is asked for, which may overwrite it.
+        """
+        own = self._trial_factors(j, h, points[:, j], data[:, j])
+        if not (others := [k for k in range(len(self.columns)) if k != j]):
+            return own
+        rest = self.select(others).weights(points[:, others], data[:, others])[0]
+        return (K * rest for K in own)
+
+    def _trial_factors(self, j: int, h: Array, points: Array, data: Array) -> Iterator[Array]:
         if (column := self.columns[j]).levels:
-            rows, columns = points[:, j].astype(int), data[:, j].astype(int)
-            out[:] = [discrete_kernel(column, v, self.discrete)[rows][:, columns] for v in h]
+            rows, columns = points.astype(int), data.astype(int)
+            yield from (discrete_kernel(column, v, self.discrete)[rows][:, columns] for v in h)
         elif self.kernel.power:
-            out[:] = self.kernel.shape((data[:, j] - points[:, j, None]) / h[:, None, None])
+            differences = data - points[:, None]
+            yield from (self.kernel.shape(differences / v) for v in h)
         else:
-            squares = ((data[:, j] - points[:, j, None]) / self.h[j]) ** 2
-            factors = ((self.h[j] / h) ** 2).tolist()
-            for c, factor in enumerate(factors):
+            squares = (data - points[:, None]) / self.h[j]
+            K, last = np.square(squares, out=squares), 0.0
+            for factor in ((self.h[j] / h) ** 2).tolist():
                 # Narrowing a Gaussian window by √2 squares its weights, which is far quicker
                 # than an exponential.
-                if c and isclose(factor, 2 * factors[c - 1], rel_tol=1e-12):
-                    np.square(out[c - 1], out=out[c])
-                else:
-                    out[c] = _bell(squares, factor)
-        if others := [k for k in range(len(self.columns)) if k != j]:
-            out *= self.select(others).weights(points[:, others], data[:, others])[0]
-        return out
+                is_next_rung = isclose(factor, 2 * last, rel_tol=1e-12)
+                K, last = np.square(K, out=K) if is_next_rung else _bell(squares, factor), factor
+                yield K
 
     def density(self, points: Array, data: Array) -> Array:
         """K_h(x - X) with its constant, so that each column has total mass one."""

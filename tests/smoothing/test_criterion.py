@@ -9,7 +9,7 @@ import nplearn as npl
 from nplearn.core.sample import read_sample
 from nplearn.smoothing.fast.ruler import coarse_bins, even_scales
 from nplearn.smoothing.tuning.choice import Chooser, with_bandwidth
-from nplearn.smoothing.tuning.criterion import Trials
+from nplearn.smoothing.tuning.trials import Trials
 
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(
@@ -29,9 +29,14 @@ def test_the_trials_are_the_smoother_matrices(columns, degree, kernel):
     bins = coarse_bins(sample, scales=(scales := even_scales(sample)))
     base = Chooser(sample, bins, scales, [degree], npl.KERNELS[kernel]).first_guess
     h = np.array([0.9, 0.9 / 2**0.5, 0.45, 0.3, 0.1])  # the second and third are found by squaring
-    values = RNG.normal(size=(2, len(bins), len(bins)))
-    smoothed, leverages = Trials(base, 0, h).apply(values)
+    sums, noise = RNG.normal(size=(3, len(bins))), np.cov(RNG.normal(size=(len(bins), 9)))
+    trials = Trials(base, 0, h)
+    # The second call reuses the moments of the first.
+    fits = np.vstack([trials.fits(sums[:2]), trials.fits(sums[2:])])
+    leverages = trials.trace(np.eye(len(bins))[0]), trials.trace(bins.mass)
     for c, value in enumerate(h):
         W = with_bandwidth(base, 0, value).rows(bins.nodes)
-        assert_allclose(smoothed[:, c], (W * values).sum(axis=2), atol=1e-8)
-        assert_allclose(leverages[c], W.diagonal(), atol=1e-8)
+        assert_allclose(fits[:, c], sums @ W.T, atol=1e-8)
+        assert_allclose(leverages[0][c], W[0, 0], atol=1e-8)
+        assert_allclose(leverages[1][c], W.diagonal() @ bins.mass, atol=1e-8)
+        assert_allclose(trials.trace(noise)[c], np.trace(W @ noise), atol=1e-8)

@@ -1,6 +1,7 @@
 """Replace the observations by a few bins, after which nothing depends on n."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,13 @@ from nplearn.smoothing.window import Window
 HALF_A_BIN = 0.5 + 1e-5  # the excess keeps round numbers off the edges of bins
 MANY_ROWS = 10_000  # with more, an automatic fit in three or more dimensions takes wider bins
 RESOLUTION, PAIR_RESOLUTION = 4, 2.5  # bins wanted in one automatic bandwidth
+
+
+class Placed(NamedTuple):
+    """The nodes of some bins on the scales of a window, and their range along each."""
+
+    nodes: Array
+    span: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +40,18 @@ class Bins:
 
     def __len__(self) -> int:
         return len(self.mass)
+
+    def placed_by(self, window: Window) -> Placed:
+        """A search makes many smoothers on the same bins and scales, so this is remembered."""
+        if (found := self._placed.get(scales := window.bandwidth.scales)) is None:
+            nodes = window.place(self.nodes)
+            span = np.maximum(nodes.max(axis=0) - nodes.min(axis=0), 1e-300)
+            found = self._placed[scales] = Placed(nodes, span)
+        return found
+
+    @cached_property
+    def _placed(self) -> dict[tuple[Scale, ...], Placed]:
+        return {}
 
     def sums(self, values: Array) -> Array:
         """The total of ``values``, (n,) or (n, r), in each bin."""

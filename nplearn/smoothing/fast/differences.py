@@ -49,9 +49,8 @@ def _by_local_planes(smoother: Smoother) -> list[sparse.csr_array]:
     terms = weighted_monomials(np.exp(-(offsets**2).sum(axis=1) / 2), list(offsets.T), 2)
     basis = exponents(len(scales), 1)
     moments = np.array([np.bincount(node, term) for term in terms])
-    inverse = inverse_moments(
-        moments[products(len(scales), 1)], PLANE_RIDGE * np.sum(basis, axis=1)
-    )
-    entries = np.einsum("ipq,qi->pi", inverse[node, 1:], terms[: len(basis)])
+    ridge = PLANE_RIDGE * np.sum(basis, axis=1)
+    inverse = inverse_moments(moments, products(len(scales), 1), ridge)
+    entries = np.einsum("pqi,qi->pi", inverse[1:].take(node, axis=2), terms[: len(basis)])
     entries *= (stretch / h)[node].T
     return [sparse.csr_array((slopes, (node, other)), shape) for slopes in entries]

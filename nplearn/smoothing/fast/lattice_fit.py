@@ -6,7 +6,6 @@ the monomials of X about one fixed centre instead. The binomial theorem then mov
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import comb
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -17,28 +16,12 @@ from nplearn.smoothing.polynomial import (
     Exponent,
     exponents,
     inverse_moments,
+    moved,
     products,
     weighted_monomials,
 )
 
 MOST_ENTRIES = 10_000_000  # in one table of sums; more responses than fit are taken in turns
-
-
-def moved(sums: dict[Exponent, Array], shifts: Array) -> dict[Exponent, Array]:
-    """From sums of the monomials of u to those of u - shift. ``shifts`` has a row for each axis."""
-    for j, shift in enumerate(shifts):
-        powers = np.vander(-shift, 1 + max(e[j] for e in sums), increasing=True).T
-        sums = {
-            e: np.sum(
-                [
-                    comb(e[j], p) * powers[e[j] - p] * sums[*e[:j], p, *e[j + 1 :]]
-                    for p in range(e[j] + 1)
-                ],
-                axis=0,
-            )
-            for e in sums
-        }
-    return sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +66,8 @@ class LatticeFit:
     def _per_bandwidth(self) -> Array:
         return self.units / self.lattice.window.h[self.lattice.window.continuous]
 
-    def _inverses(self, points: Array) -> Array:
-        """The inverse of the moment matrix at each point, (g, P, P)."""
+    def _inverses(self, points: Array, rows: int | None = None) -> Array:
+        """The inverse of the moment matrix at each point, or its first rows: (rows, P, g)."""
         sums, shifts = self.lattice.read(self._moments, points).T, self._about_the_centre(points)
         # With no ridge, a fit to a few rows turns on the kernel's far tail, and needs it exactly.
         served = self.lattice.covers(points) & (sums[0] > (1e-4 if self.ridge.any() else 10))
@@ -93,16 +76,15 @@ class LatticeFit:
             # The ridge is measured against the nearest bin's weight, as in Window.weights.
             nearest = self._tree.query(shifts.T[served] * self._per_bandwidth)[0]
             scale[served] = np.exp(nearest**2 / 2)
-        powers = exponents(len(self.units), 2 * self.degree)
-        moments = moved(dict(zip(powers, sums * scale, strict=True)), shifts * served)
-        matrices = np.array([*moments.values()])[products(len(self.units), self.degree)]
-        return inverse_moments(matrices, self.ridge) * scale[:, None, None]
+        moments = moved(np.multiply(sums, scale, order="C"), shifts * served, 2 * self.degree)
+        where = products(len(self.units), self.degree)
+        return inverse_moments(moments, where, self.ridge, rows) * scale
 
-    def _operators(self, points: Array) -> Array:
+    def _operators(self, points: Array, rows: int | None = None) -> Array:
         """At each point, the matrix from the response's sums about the centre to the local θ."""
-        identity = dict(zip(self.basis, np.eye(len(self.basis))[:, :, None], strict=True))
-        moves = np.array([*moved(identity, self._about_the_centre(points)).values()])
-        return self._inverses(points) @ moves.transpose(2, 0, 1)
+        identities = np.eye(len(self.basis))[:, :, None].repeat(len(points), axis=2)
+        moves = moved(identities, self._about_the_centre(points), self.degree)
+        return np.einsum("rpg,pqg->rqg", self._inverses(points, rows), moves).transpose(2, 0, 1)
 
     def _turns(self, count: int) -> list[slice]:
         rows = max(self.lattice.size, len(self.mass), POINTS_AT_ONCE)
@@ -123,12 +105,12 @@ class LatticeFit:
     def own_weight(self) -> Array:
         """The leverage at each bin, if the kernel there is one."""
         parts = chunks(len(self.mass), POINTS_AT_ONCE)
-        return np.concatenate([self._inverses(self.lattice.data[rows])[:, 0, 0] for rows in parts])
+        return np.concatenate([self._inverses(self.lattice.data[rows], 1)[0, 0] for rows in parts])
 
     def first_rows(self, points: Array) -> Array:
         """The part of the operators that gives the fit itself, (g, P)."""
         parts = chunks(len(points), POINTS_AT_ONCE)
-        return np.vstack([self._operators(points[rows])[:, 0] for rows in parts])
+        return np.vstack([self._operators(points[rows], 1)[:, 0] for rows in parts])
 
     def pull_back(self, weights: Array, points: Array, first_rows: Array) -> Array:
         """Turn weights on the fit at some points into weights on the bins' sums."""

@@ -21,7 +21,8 @@ from nplearn.smoothing.kernels import Kernel, largest_discrete_bandwidth
 from nplearn.smoothing.plan import AUTOMATIC, Plan
 from nplearn.smoothing.scales import ORIGINAL, Scale, widening_scale
 from nplearn.smoothing.smoother import Smoother
-from nplearn.smoothing.tuning.criterion import Evidence, Trials
+from nplearn.smoothing.tuning.criterion import Evidence
+from nplearn.smoothing.tuning.trials import Trials
 from nplearn.smoothing.window import Window
 
 STEP = 2**0.5  # between neighbouring candidates; each Gaussian kernel is then the last one squared
@@ -68,7 +69,7 @@ def with_bandwidth(smoother: Smoother, j: int, h: float) -> Smoother:
     return replace(smoother, window=smoother.window.with_h(values))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Family(Trials):
     """Smoothers of one column that differ in their bandwidth."""
 

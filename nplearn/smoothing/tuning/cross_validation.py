@@ -48,7 +48,7 @@ class LeaveOneOut:
         def block(rows: Array) -> Array:
             terms = smoother.monomials(smoother.placed[rows], 2 * self.degree)
             terms[:, units[rows, None] == units] = 0
-            return smoother.coefficient_rows(terms, smoother.invert(terms)[:, :1])[:, 0] @ self.sums
+            return smoother.coefficient_rows(terms, smoother.invert(terms, 1))[:, 0] @ self.sums
 
         predictions = by_blocks(block, np.arange(n), 4 * n)
         return self.sample.weights * (self.y - predictions) ** 2
