@@ -217,8 +217,7 @@ def test_the_bandwidth_passed_back_reproduces_the_fit(name):
 @every
 def test_fits_pickle_summarise_and_plot(name):
     estimator, settings = ESTIMATORS[name], dict(mpl.rcParams)
-    quick = {"draws": 20} if name == "censored_regression" else {}
-    fit = pickle.loads(pickle.dumps(estimator(DATA, **quick)))
+    fit = pickle.loads(pickle.dumps(estimator(DATA)))
     curve = estimator.curve(fit)
     assert_allclose(curve(estimator.points(DATA)), baseline(name))
     assert "400" in str(fit.summary())

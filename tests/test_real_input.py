@@ -246,11 +246,10 @@ def test_another_coding_of_the_indicator_is_blamed_and_not_the_missing_y(name, a
 
 @every
 def test_summaries_print_on_any_stream(name):
-    quick = {"draws": 20} if name == "censored_regression" else {}
-    assert str(ESTIMATORS[name](DATA, **quick).summary()).isascii()
+    assert str(ESTIMATORS[name](DATA).summary()).isascii()
 
 
 def test_the_summary_of_an_unidentified_level_prints_on_any_stream():
-    fit = npl.censored_regression(DATA.w, (DATA.w + DATA.y - 1).clip(0), draws=20)
+    fit = npl.censored_regression(DATA.w, (DATA.w + DATA.y - 1).clip(0))
     assert "known up to a constant" in " ".join(fit.summary().notes)
     assert str(fit.summary()).isascii()

@@ -15,6 +15,7 @@ from nplearn.core.least_squares import Span
 from nplearn.core.noise import errors_behind
 from nplearn.core.options import FirstStageKind
 from nplearn.core.sample import Sample
+from nplearn.smoothing.local_fit import LocalFit
 from nplearn.two_step.defaults import terms_of
 from nplearn.two_step.series_regression import (
     additive_columns,
@@ -65,6 +66,14 @@ def fitted_influence(fit: Regression, per_row: RowErrors) -> Influence:
     if isinstance(fit, AdditiveFit):
         return AdditiveInfluence(fit.solution, u).fitted()
     return fit.influence(fit.influence_of_sums(u))
+
+
+def influence_of_sums(second: LocalFit, per_row: RowErrors, delta: Influence | None) -> Influence:
+    """That of a regression on one generated covariate, whose error δ acts as -m' δ in y."""
+    errors = second.noise.errors * per_row
+    return second.influence_of_sums(
+        errors - second.slopes_at_the_rows(0) * delta if delta else errors
+    )
 
 
 def first_terms(sample: Sample, values: Array, name: str, linear: tuple[str, ...]) -> Terms:

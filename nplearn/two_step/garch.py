@@ -11,19 +11,27 @@ from nplearn.core.arrays import Array, Data, Seed
 from nplearn.core.cautions import ConvergenceWarning, check_count, warn
 from nplearn.core.curve import Curve
 from nplearn.core.estimate import Estimate
+from nplearn.core.influence import Influence
+from nplearn.core.least_squares import Span
+from nplearn.core.noise import errors_behind
 from nplearn.core.options import AutoBandwidths
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.local_fit import LocalFit
-from nplearn.two_step.garch_likelihood import fit_garch
-from nplearn.two_step.inference import Inference, Target, sharing_refits
+from nplearn.two_step.first_stage import influence_of_sums
+from nplearn.two_step.garch_likelihood import fit_garch, variance_gradients
+from nplearn.two_step.inference import DEFAULT_DRAWS, Inference, Target, sharing_refits
 from nplearn.two_step.result import GeneratedFit
 from nplearn.two_step.returns import read_returns
 from nplearn.two_step.stages import Stages, Tuner
+from nplearn.two_step.units import RowErrors, Units
 
 VARIANCE = "conditional variance"
 PARAMETERS = ("omega", "alpha", "beta")
 MAX_ROUNDS = 30  # rounds that settle at all usually do so in five
+# With α under this many standard errors, β is barely identified and the estimates are far from
+# normal. The expansion's intervals are then too short, so the bands come from refits.
+WEAK_ALPHA = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +83,38 @@ def solve(sample: Sample, stages: Stages) -> InMean:
     return InMean(estimates, h, second, rounds, y.mean(), faults)
 
 
+class InMeanExpansion:
+    """Each method gives the influence of the method of ``InMean`` that has its name.
+
+    To first order the quasi-likelihood is least squares of ε² / h - 1 on the derivatives of log h.
+    Its error then moves each h, and so the curve. We leave out the way back, from the curve to the
+    variances: an error in the mean enters ε² times -2ε, which averages to zero.
+    """
+
+    def __init__(self, model: InMean, per_row: RowErrors) -> None:
+        assert model.second
+        self.second, h = model.second, model.generated
+        sample, errors = replace(self.second.sample, weights=np.ones(len(h))), self.second.residuals
+        gradients = variance_gradients(errors, h, model.parameters[2])
+        regressors = gradients / h[:, None]
+        sizes = np.linalg.norm(regressors, axis=0)
+        least_squares = np.linalg.pinv(regressors / sizes) / sizes[:, None]
+        span = Span.of(sample.weights, regressors[:, 1:])  # with these, ω only adds a constant
+        self.theta = least_squares @ (errors_behind(sample, errors**2 / h - 1, span) * per_row)
+        self.sums = influence_of_sums(self.second, per_row, gradients @ self.theta)
+
+    def mean(self, h: Array) -> Influence:
+        return self.second.influence(self.sums, h)
+
+    def parameter(self, k: int) -> Influence:
+        return self.theta[k : k + 1]
+
+
+def _is_weak(model: InMean, sample: Sample) -> bool:
+    alpha = InMeanExpansion(model, Units(sample, "period").per_row()).parameter(1)
+    return bool(model.parameters[1] < WEAK_ALPHA * np.linalg.norm(alpha.weights()))
+
+
 def _check(model: InMean, name: str) -> None:
     """The fit itself must be sound. A resample that is calm, or ends near a bound, will do."""
     if model.faults:
@@ -116,7 +156,7 @@ def garch_in_mean(
     *,
     bandwidth: AutoBandwidths = "auto",
     block: int | None = None,
-    draws: int = 200,
+    draws: int | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
 ) -> GarchFit:
@@ -133,10 +173,11 @@ def garch_in_mean(
         At least 200 consecutive returns, oldest first, with none missing.
     bandwidth : "auto", float or Bandwidth
         In units of variance.
-    block : int, optional
-        The length of the bootstrap's blocks; by default three times the root of n.
-    draws, rng, n_jobs
-        As in :func:`bootstrap`.
+    block, draws, rng, n_jobs
+        By default the bands come from each stretch of time's influence on the variances and the
+        mean. They come from a block bootstrap, as in :func:`bootstrap`, if you give ``block`` or
+        ``draws``, or if α is under four standard errors. Unless you say otherwise it has 200 draws,
+        in blocks of three times the root of n.
 
     See Also
     --------
@@ -151,12 +192,15 @@ def garch_in_mean(
     0.9
     """
     sample = read_returns(returns, 200)
+    expand = InMeanExpansion if block is None else None
     block = round(3 * len(sample) ** 0.5) if block is None else block
     check_count("block", block, 10, len(sample) // 2)
     tuner = Tuner({"second": bandwidth})
-    inference = Inference.of(solve, None, sample, tuner, draws, rng, n_jobs, block)
+    inference = Inference.of(solve, expand, sample, tuner, draws, rng, n_jobs, block)
     model = inference.model
     _check(model, sample.response)
+    if not inference.draws and _is_weak(model, sample):
+        inference = replace(inference, draws=DEFAULT_DRAWS)
     own = model.second.curve
     curves = {
         "mean": inference.curve(

@@ -1,7 +1,7 @@
 """Gaussian quasi-likelihood estimates of h_t = ω + α ε²_{t-1} + β h_{t-1}.
 
-They are those of the ``arch`` package, which differentiates numerically. A band needs a thousand
-such fits, so here the gradient is exact: it follows the same recursion as the variance.
+They are those of the ``arch`` package, which differentiates numerically. A bootstrap needs a
+thousand such fits, so here the gradient is exact: it follows the same recursion as the variance.
 """
 
 import warnings
@@ -38,6 +38,13 @@ def _loss(squares: Array, first: float, parameters: Array) -> tuple[float, Array
     effects = lfilter([1], [1, -parameters[2]], ((h - squares) / h**2)[::-1])[::-1]
     gradient = [effects.sum(), effects @ _lagged(squares, first), effects @ _lagged(h, first)]
     return float(np.mean(np.log(h) + squares / h)), np.array(gradient) / len(h)
+
+
+def variance_gradients(errors: Array, h: Array, beta: float) -> Array:
+    """The derivatives of each h_t in ω, α and β, of shape (n, 3)."""
+    from scipy.signal import lfilter
+
+    return lfilter([1], [1, -beta], [np.ones(len(h)), _lagged(errors**2, h[0]), _lagged(h, h[0])]).T
 
 
 def fit_garch(errors: Array, start: Array | None = None) -> tuple[Array, Array, str | None]:

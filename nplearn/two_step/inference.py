@@ -2,7 +2,7 @@
 
 A band is centred on the bias-corrected estimate. Its variance comes from the model's first-order
 expansion, as in lecture 16, or from refitting every stage if the user asks for ``draws``. A model
-that has no expansion, or whose instruments are too weak for one, always refits.
+whose instruments are too weak for an expansion always refits.
 """
 
 from collections.abc import Callable
@@ -64,7 +64,7 @@ class Inference:
     draws: int | None
     seed: int
     n_jobs: int | None
-    block: int | None  # if set, the rows are a time series, to be drawn in blocks of this length
+    block: int | None  # if set, the rows are a time series, which refits draw in such blocks
 
     @classmethod
     def of(
@@ -92,7 +92,9 @@ class Inference:
 
     @cached_property
     def units(self) -> Units:
-        return Units(self.sample, "period") if self.block else Units.of(self.sample)
+        if not self.block:
+            return Units.of(self.sample)
+        return Units(self.sample, "period") if self.draws else Units.in_stretches(self.sample)
 
     @cached_property
     def corrected(self) -> Any:

@@ -8,6 +8,7 @@ noise where most rows are censored.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from scipy import special
 from nplearn.additive.fit import AdditiveFit, fit_smoothly
 from nplearn.additive.scoring import AS_BEFORE, Step, local_scoring
 from nplearn.additive.terms import Terms
-from nplearn.core.arrays import Array
+from nplearn.core.arrays import Array, Function
 from nplearn.core.sample import Sample
 from nplearn.smoothing.kernels import GAUSSIAN
 from nplearn.two_step.limits import Limits
@@ -46,13 +47,17 @@ class Link:
     stretch: float
     errors: Array  # increasing
     masses: Array
-    scores: Array  # each row's error or, if it is censored, the expectation of it; centred
+    weights: Array  # the sample's
+    order: Array  # the rows whose residuals the errors are
+    below: Array  # in that order, whether each is censored at the lower limit
+    above: Array
 
     @classmethod
     def of(cls, sample: Sample, limits: Limits, index: Array, stretch: float) -> "Link":
-        order = np.argsort(sample.y - stretch * index, kind="stable")
-        y, w = sample.y[order], sample.weights[order]
-        e, below, above = y - stretch * index[order], y <= limits.low, y >= limits.high
+        residuals = sample.y - stretch * index
+        order = np.argsort(residuals)
+        w = sample.weights[order] if sample.is_weighted else sample.weights
+        below, above = (sample.y <= limits.low)[order], (sample.y >= limits.high)[order]
         seen = w * ~(below | above)
         masses = w / w.sum()
         for _ in range(TWO_SIDED_ROUNDS if below.any() and above.any() else 1):
@@ -61,14 +66,30 @@ class Link:
             if above.any():
                 mirrored = (seen, w * above, w * below, masses)
                 masses = _kaplan_meier(*(values[::-1] for values in mirrored))[::-1]
+        return cls(limits, stretch, residuals[order], masses, sample.weights, order, below, above)
 
-        def mean_so_far(direction: int) -> Array:
-            p, values = masses[::direction] + 1e-15, e[::direction]
-            return (np.cumsum(p * values) / np.cumsum(p))[::direction]
+    def imputed(self, function: Function, shift: float = 0.0) -> Array:
+        """For each row, a function of its error or, if it is censored, the expectation of that.
 
-        scores = np.empty(len(e))
-        scores[order] = np.where(below, mean_so_far(1), np.where(above, mean_so_far(-1), e))
-        return cls(limits, stretch, e, masses, scores - sample.mean(scores))
+        The last axis of the function's values, and of the result, runs over the errors.
+        ``shift`` is first added to each row's residual, while the distribution stays as it is.
+        """
+        known, p = function(self.errors), self.masses + 1e-15
+        values = np.array(function(self.errors + shift) if shift else known)
+        for censored, way in (self.below, 1), (self.above, -1):
+            if (rows := np.flatnonzero(censored)).size:
+                sums = np.cumsum((p * known)[..., ::way], axis=-1)[..., ::way]
+                at = np.searchsorted(self.errors[:-1], self.errors[rows] + shift) if shift else rows
+                values[..., rows] = sums[..., at] / np.cumsum(p[::way])[::way][at]
+        unsorted = np.empty(values.shape)
+        unsorted[..., self.order] = values
+        return unsorted
+
+    @cached_property
+    def scores(self) -> Array:
+        """Each row's error or, if it is censored, the expectation of it; centred."""
+        scores = self.imputed(np.asarray)
+        return scores - self.weights @ scores / len(scores)
 
     def _up_to(self, limit: float, index: Array, values: Array | float = 1.0) -> Array:
         """The expectation of ``values`` over the errors that would leave y under a limit."""

@@ -77,6 +77,13 @@ class Units:
         stretches = process.clock.periods * count // process.length
         return cls(replace(sample, groups=stretches), f"stretch of {process.clock.name}")
 
+    @classmethod
+    def in_stretches(cls, series: Sample) -> "Units":
+        """About √n stretches of a time series, which grow both longer and more numerous with n."""
+        count = round(len(series) ** 0.5)
+        stretches = np.arange(len(series)) * count // len(series)
+        return cls(replace(series, groups=stretches), f"of {count} stretches of time")
+
     def __len__(self) -> int:
         groups = self.sample.groups
         return len(self.sample) if groups is None else int(groups.max()) + 1

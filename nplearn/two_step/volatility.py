@@ -13,15 +13,19 @@ from nplearn.core.arrays import Array, Data, Seed, mid_ranks
 from nplearn.core.cautions import check_between, check_count, check_option
 from nplearn.core.columns import Column
 from nplearn.core.curve import Curve
+from nplearn.core.influence import Influence
 from nplearn.core.least_squares import Span
+from nplearn.core.noise import errors_behind
 from nplearn.core.options import AutoBandwidths
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
 from nplearn.smoothing.local_fit import LocalFit
+from nplearn.two_step.first_stage import fitted_influence, influence_of_sums
 from nplearn.two_step.inference import Inference, Target, sharing_refits
 from nplearn.two_step.result import GeneratedFit
 from nplearn.two_step.returns import read_returns
 from nplearn.two_step.stages import Stages, Tuner
+from nplearn.two_step.units import RowErrors
 
 LEAST_WINDOWS = 100  # each window is one row of the two regressions
 LARGEST_MEAN = 0.3  # in standard deviations; it would add nearly a tenth to the variance
@@ -59,6 +63,7 @@ class Dynamics:
 
     sample: Sample
     fits: tuple[LocalFit, LocalFit]
+    levels: tuple[LocalFit | None, LocalFit | None]  # the forecast that each is fitted on, if any
     floor: float  # of the squared diffusion
     first: None = None
 
@@ -92,19 +97,47 @@ def solve(correct: bool, sample: Sample, stages: Stages) -> Dynamics:
         return stages.local(stage, weighted, stages.given.get(stage, "auto"), 1, precision=True)
 
     @cache
-    def expected() -> Array:
+    def forecast() -> LocalFit:
         # A noisy level is nearer the mean than it looks, so a curve in it is too flat. Its
         # forecast from the past is right on average, which is how two-stage least squares works.
-        return np.maximum(smooth("level", past, present, 2).fitted, present.min())
+        return smooth("level", past, present, 2)
 
-    def level(stage: str) -> Array:
-        return expected() if correct and stages.is_automatic(stage) else lagged
+    def on_the_level(stage: str, signal: Array, power: int) -> tuple[LocalFit, LocalFit | None]:
+        level = forecast() if correct and stages.is_automatic(stage) else None
+        v = np.maximum(level.fitted, present.min()) if level else lagged
+        return smooth(stage, v, signal, power), level
 
-    drift = smooth("drift", level("drift"), sample.y, 2)
-    diffusion = smooth("diffusion", level("diffusion"), squared_change, 4)
+    drift, of_drift = on_the_level("drift", sample.y, 2)
+    diffusion, of_diffusion = on_the_level("diffusion", squared_change, 4)
     # Cutting the bootstrap's draws off at zero would narrow the band just where it is too low.
     floor = stages.choose("floor", lambda: 0.0, lambda _: -np.inf)
-    return Dynamics(sample, (drift, diffusion), floor)
+    return Dynamics(sample, (drift, diffusion), (of_drift, of_diffusion), floor)
+
+
+@dataclass(frozen=True, eq=False)
+class DynamicsExpansion:
+    """Each method gives the influence of the method of ``Dynamics`` that has its name."""
+
+    model: Dynamics
+    per_row: RowErrors
+
+    def _curve(self, k: int, v: Array) -> Influence:
+        fit, level = self.model.fits[k], self.model.levels[k]
+        delta = fitted_influence(level, self.per_row) if level else None
+        return fit.influence(influence_of_sums(fit, self.per_row, delta), v)
+
+    def drift(self, v: Array) -> Influence:
+        return self._curve(0, v)
+
+    def squared_diffusion(self, v: Array) -> Influence:
+        return self._curve(1, v)
+
+    def mean_reversion(self) -> Influence:
+        sample = self.model.sample
+        (present, past), constant = sample.X[:, 2:].T, Span.of(sample.weights)
+        residuals = constant.residuals(sample.y + self.model.mean_reversion() * present)
+        errors = errors_behind(sample, residuals, constant.extended(past))
+        return constant.iv_slope(present, -errors * self.per_row, past)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -150,7 +183,7 @@ def stochastic_volatility(
     correct: bool = True,
     bandwidth: AutoBandwidths = "auto",
     diffusion_bandwidth: AutoBandwidths = "auto",
-    draws: int = 200,
+    draws: int | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
 ) -> VolatilityFit:
@@ -174,7 +207,8 @@ def stochastic_volatility(
     bandwidth, diffusion_bandwidth : "auto", float or Bandwidth
         Of the two local linear regressions.
     draws, rng, n_jobs
-        Of a block bootstrap of the windows, as in :func:`bootstrap`.
+        By default the bands come from each stretch of time's influence on every stage. A number
+        of ``draws`` asks for a block bootstrap of the windows instead, as in :func:`bootstrap`.
 
     See Also
     --------
@@ -204,7 +238,7 @@ def stochastic_volatility(
     sample = replace(series, X=X, y=changes, columns=columns, weights=np.ones(len(v)), index=None)
     tuner = Tuner({"drift": bandwidth, "diffusion": diffusion_bandwidth})
     block, solver = round(len(v) ** 0.5), partial(solve, correct)
-    inference = Inference.of(solver, None, sample, tuner, draws, rng, n_jobs, block)
+    inference = Inference.of(solver, DynamicsExpansion, sample, tuner, draws, rng, n_jobs, block)
     targets = {"drift": Target("drift"), "squared diffusion": Target("squared_diffusion")}
     curves = {
         name: inference.curve(target, fit.curve.columns, fit.curve.domain, name, fit.curve.observed)

@@ -137,7 +137,9 @@ WORK = {
     ),
     "two_stage": (instrumented(lambda s: npl.two_stage(s.x, s.y, instruments=s.z)), REPORTS),
     "censored_regression": (
-        instrumented(lambda s: npl.censored_regression(s[["z", "w"]], s.y.clip(0)), ["z", "w"]),
+        instrumented(
+            lambda s: npl.censored_regression(s[["z", "w"]], (s.y + 1).clip(0)), ["z", "w"]
+        ),
         ADDITIVE,
     ),
     "garch_in_mean": (series(designs.garch, lambda s: npl.garch_in_mean(s.y)), REPORTS),

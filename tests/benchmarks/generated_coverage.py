@@ -107,16 +107,15 @@ def volatility(setting, rng):
     }
 
 
-# Each experiment, its settings, and its replications. The main ones' bands come from their
-# expansions. The others refit 200 times, and so have fewer replications.
+# Each experiment, its settings, and its replications.
 MAIN = [
     (experiment, SETTINGS, 500)
     for experiment in (control_function, nonseparable, treatment, selection, two_stage)
 ]
 OTHERS = [
-    (censoring, ("equal variances", "clusters"), 100),
-    (volatility, ("time series",), 300),
-    (garch, ("time series",), 100),
+    (censoring, ("equal variances", "clusters"), 500),
+    (volatility, ("time series",), 500),
+    (garch, ("time series",), 500),
 ]
 
 

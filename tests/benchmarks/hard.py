@@ -219,7 +219,7 @@ def against_refits(key, samples=5, draws=200):
 
 
 def refit_rows():
-    keys = [key for key in DESIGNS if key[0] not in ("censored_regression", "smooth_backfitting")]
+    keys = [key for key in DESIGNS if key[0] != "smooth_backfitting"]
     return filter(None, Parallel()(delayed(against_refits)(key) for key in keys))
 
 

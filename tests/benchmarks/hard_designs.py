@@ -154,10 +154,10 @@ def censoring(data, y, limit, W, curved):
     (mu, _), size = shape(real, curved), slopes[W[0]]
     latent = linear_terms(X) @ slopes + size * (mu(real) - mu(real).mean() - real + real.mean())
 
-    def trial(rng):
+    def trial(rng, draws=None):
         e = (rng.gamma(6, size=len(X)) - 6) / 6**0.5 if curved else rng.standard_normal(len(X))
         Y = np.clip(latent + noise * e, low, high)
-        fit = npl.censored_regression(X, Y, limit=limit, draws=DRAWS, rng=rng)
+        fit = npl.censored_regression(X, Y, limit=limit, draws=draws, rng=rng)
         slope, error = (values[W[0]] for values in tobit(Y, X, low, high)[:2])
         rival = slope, slope - 1.96 * error, slope + 1.96 * error
         median = np.quantile(real, 0.5, method="lower")

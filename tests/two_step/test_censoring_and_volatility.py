@@ -24,12 +24,29 @@ def test_censoring_at_either_end_or_both(limit, first_stage):
 
 
 def test_the_band_of_the_share_uncensored_stays_between_0_and_1():
-    q = npl.censored_regression(X[:600], np.maximum(X + NOISE / 3, 0)[:600], draws=20).uncensored
+    q = npl.censored_regression(X[:600], np.maximum(X + NOISE / 3, 0)[:600]).uncensored
     table = q.to_frame()
     assert (table["centre"] + table["std_error"]).max() > 1  # so the limit is needed
     assert (table["lower"].min(), table["upper"].max()) == (0, 1)
     assert np.max(q.band(table.iloc[:, 0], uniform=True)) == 1
     assert q.plot(rug=False).dataLim.ymax == 1
+
+
+def test_a_profile_is_not_measured_from_where_all_is_censored():
+    y = np.maximum(X - 1 + NOISE / 4, 0)  # nothing is seen near the median
+    profile = npl.censored_regression({"x": X}, y).profiles["x"]
+    start = np.quantile(X[y > 0], 0.5)
+    assert float(profile.label.split("from x = ")[1]) == pytest.approx(start, abs=0.03)
+    assert_allclose(profile([1.1, 1.9]), np.array([1.1, 1.9]) - start, atol=0.07)
+
+
+def test_a_level_whose_rows_are_all_censored_has_no_estimate():
+    kind = np.array(["a", "b", "c"])[np.arange(len(X)) % 3]
+    y = np.maximum(X + NOISE + (kind == "b") - 9 * (kind == "c"), 0)
+    estimates = npl.censored_regression({"x": X, "kind": kind}, y).estimates
+    assert estimates["kind[b]"].value == pytest.approx(1, abs=0.12)
+    assert np.isnan(estimates["kind[c]"].value)
+    assert "every row of this level" in estimates["kind[c]"].reason
 
 
 def test_a_top_code_is_the_mirror_image_of_a_floor():
@@ -89,6 +106,8 @@ def test_a_mildly_heteroskedastic_series_has_a_summary():
     xi, h = np.random.default_rng(0).normal(size=1000), np.ones(1000)
     for t in range(1, 1000):
         h[t] = 0.05 + (0.04 * xi[t - 1] ** 2 + 0.91) * h[t - 1]
-    table = npl.garch_in_mean(np.sqrt(h) * xi, draws=30).summary().to_frame()
+    summary = npl.garch_in_mean(np.sqrt(h) * xi).summary()
+    table = summary.to_frame()
+    assert "200 resamples of blocks" in summary.notes[-1]  # α is too weak for the expansion
     assert np.isfinite(table).all(axis=None)
     assert table.loc["alpha", "lower"] < 0.04 < table.loc["alpha", "upper"]

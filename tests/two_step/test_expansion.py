@@ -50,6 +50,17 @@ def two_stage(**options):
     return npl.two_stage(d.x, d["index"], instruments=d.z, **options)
 
 
+def censored(columns=("z", "w", "g"), limit=(0, None), **options):
+    d = data()
+    y = (d.z + d.w**2 + d.g + d.v).clip(*limit)
+    return npl.censored_regression(d[list(columns)], y, limit=limit, tolerance=0.2, **options)
+
+
+def volatility(**options):
+    returns = designs.stochastic_volatility(3_000, window=20).data["y"]
+    return npl.stochastic_volatility(returns, window=20, **options)
+
+
 # A rank or a bin jumps as the weights change, so those fits need a change that passes many jumps.
 TINY, WIDE = 1e-7, 0.5
 FITS = {
@@ -75,6 +86,13 @@ FITS = {
     "two stages": (two_stage, WIDE),
     "two stages with a covariate": (lambda: two_stage(covariates=data().w), WIDE),
     "a regression on the residual": (lambda: two_stage(generate="residual"), WIDE),
+    "censored": (censored, WIDE),
+    "censored at both ends": (lambda: censored(limit=(-1, 3)), WIDE),
+    "censored, with a linear index": (lambda: censored(first_stage="linear"), WIDE),
+    "censored, by the integral": (lambda: censored(["z"], first_stage="kernel"), WIDE),
+    "censored, with bandwidths by hand": (lambda: censored(["z"], first_bandwidth=0.3), WIDE),
+    "volatility": (volatility, WIDE),
+    "volatility, uncorrected": (lambda: volatility(correct=False), TINY),
 }
 # These take no series regression and no rank, so that fewer terms are of second order.
 PLAIN = [name for name in FITS if "numeric" in name] + ["local IV"]
@@ -90,10 +108,9 @@ def errors_of_the_expansion(fit, step, changes=10):
     psi = [target.of(source.expansion, *points).weights() for target, points in wanted]
     psi = [own[:, : len(source.units)] for own in psi]  # the rest is what no refit can see
     signs = np.random.default_rng(1).choice([-1, 1], (changes, len(source.units)))
-    rows = np.arange(len(source.sample)) if source.sample.groups is None else source.sample.groups
-    refits = [
-        source.solve(source.sample.reweighted(1 + step * s[rows]), source.stages) for s in signs
-    ]
+    sample = source.units.sample
+    rows = np.arange(len(sample)) if sample.groups is None else sample.groups
+    refits = [source.solve(sample.reweighted(1 + step * s[rows]), source.stages) for s in signs]
     errors = []
     for (target, points), own in zip(wanted, psi, strict=True):
         values = np.vstack([target.of(model, *points) for model in refits])
