@@ -19,6 +19,9 @@ from nplearn.core.spread import Spread
 
 Measure = tuple[Array, Array]  # points, and their masses
 
+MANY_EFFECTS = 5_000
+NEGLIGIBLE = 1e-4  # as a share of the weights of the most precise estimate
+
 
 @dataclass(frozen=True, eq=False)
 class Correction:
@@ -93,7 +96,16 @@ class Correction:
 
     def spread(self, weights: Array, edf: float | None = None) -> Spread:
         """The spread of the estimates with these weights on the sums."""
-        return (weights @ self._errors_of_the_sums).spread(weights @ self.sums, edf)
+        errors, centre = self._errors_of_the_sums, weights @ self.sums
+        effects = self.noise.sample.effects
+        if not (effects and effects.count > MANY_EFFECTS and np.isfinite(weights).all()):
+            return (weights @ errors).spread(centre, edf)
+        # Each estimate now costs a solve for the effects and a pass over the rows. But the points
+        # of a smooth curve are all combinations of a few estimates, so we take only those.
+        U, sizes, basis = np.linalg.svd(weights, full_matrices=False)
+        kept = sizes >= NEGLIGIBLE * np.linalg.norm(weights, axis=1).min()
+        few = (basis[kept] @ errors).spread(basis[kept] @ self.sums, edf)
+        return replace(few, centre=centre, root=(U * sizes)[:, kept] @ few.root)
 
     def plus_the_mean(self, weights: Array, edf: float | None = None) -> Spread:
         """The spread of the mean of y plus the estimates that have these weights."""

@@ -34,11 +34,10 @@ def two_way_table(first: Bins, second: Bins, w: Array | None, compact: bool = Fa
     if shape[0] * shape[1] > max(100_000, 8 * n):
         weights = np.ones(n) if w is None else w
         return sparse.csr_array((weights, (first.index, second.index)), shape)
-    table = np.zeros(shape)
+    table, narrow = np.zeros(shape), np.min_scalar_type(shape[0] * shape[1])
     for rows in chunks(n):
-        pair = np.multiply(first.index[rows], shape[1], dtype=np.intp)
-        pair += second.index[rows]
-        np.add.at(table.ravel(), pair, 1.0 if w is None else w[rows])
+        pair = first.index[rows].astype(narrow) * shape[1] + second.index[rows].astype(narrow)
+        np.add.at(table.ravel(), pair.astype(np.intp), 1.0 if w is None else w[rows])
     return table.astype(np.min_scalar_type(int(table.max()))) if compact and w is None else table
 
 

@@ -34,6 +34,7 @@ class Component:
     mean: float  # of that function over the sample
     unsupported: Function | None = None  # for a partial mean, its share that is off the data
     separated: Array | None = None  # with a link, the bins in which it heads for infinity
+    known: Array | None = None  # the function at the rows, if its mean was found from those
 
     @cached_property
     def own_weight(self) -> Array:
@@ -56,7 +57,7 @@ class Component:
         return smoother.degree == 1 and smoother.window.gaussian_h[j] > 10 * smoother.span[j]
 
     def at_the_rows(self) -> Array:
-        return self.function(self.term.sample.X) - self.mean
+        return (self.function(self.term.sample.X) if self.known is None else self.known) - self.mean
 
     def slopes_at_the_rows(self, j: int = 0) -> Array:
         """The derivative in its column j, taken at the node of each row's bin."""
@@ -145,9 +146,9 @@ class Solution:
         """y less the constant and the terms: the residuals plus any fixed effects."""
         sample = self.terms.sample
         rest = sample.y - self.terms.own_design[1] @ self.coefficients
-        rest -= sample.mean(rest) - sum(component.mean for component in self.components)
+        rest -= sample.mean(rest)
         for component in self.components:
-            rest -= component.function(component.term.sample.X)
+            rest -= component.at_the_rows()
         return rest
 
     @cached_property
@@ -215,10 +216,11 @@ def solution_of(equations: Equations, data: Unbinned, solved: Sweeps) -> Solutio
             domain = replace(domain, ranges=Domain.by_level(part.X).ranges)
         function = smoother.function(solved.partial_sums[blocks[a]], domain)
         if len(part) <= MOST_ROWS_TO_AVERAGE // len(part.columns) ** 4:
-            mean = part.mean(function(part.X))
+            mean = part.mean(known := function(part.X))
         else:
+            known = None
             mean = smoother.bins.mass @ function(smoother.bins.nodes) / len(part) + data.excess[a]
-        components.append(Component(term, smoother, domain, function, float(mean)))
+        components.append(Component(term, smoother, domain, function, float(mean), known=known))
     history = None
     if len(solved.changes):
         sweeps = pd.RangeIndex(1, len(solved.changes) + 1, name="sweep")

@@ -30,9 +30,9 @@ def _evenly_spaced(values: Array) -> bool:
     return bool(np.count_nonzero(np.abs(steps - usual) < 0.12 * usual) > len(steps) / 2)
 
 
-def _counts_periods(x: Array, low: float, high: float) -> bool:
+def _counts_periods(x: Array) -> bool:
     # A glance at the values near one row spares us from sorting every column of a large sample.
-    reach = 100 * (high - low) / len(x)
+    reach = 100 * np.ptp(x[:: 1 + len(x) // 5_000]) / len(x)
     return _evenly_spaced(x[(x >= x[0] - reach) & (x <= x[0] + reach)]) and _evenly_spaced(x)
 
 
@@ -46,7 +46,7 @@ def clocks(sample: Sample) -> list[Clock]:
     times: list[tuple[str, Array, int | None]] = [
         (column.name, x, j)
         for j, (column, x) in enumerate(zip(sample.columns, sample.X.T, strict=True))
-        if not column.levels and (column.is_date or _counts_periods(x, *sample.limits[j]))
+        if not column.levels and (column.is_date or _counts_periods(x))
     ]
     dated = any(column.is_date for column in sample.columns)
     if not dated and sample.index is not None and (days := index_days(sample.index)) is not None:

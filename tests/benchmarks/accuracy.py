@@ -9,7 +9,7 @@ from nplearn.course import designs
 from nplearn.course.designs.additive_models import RECIPES
 from tests.benchmarks import peers
 
-REPLICATIONS = {500: 100, 5_000: 12}
+REPLICATIONS = {500: 400, 5_000: 12}
 DESIGNS = [
     ("bounded", 0.0),
     ("bounded", 0.9),

@@ -47,11 +47,11 @@ def additive(design, n, family="gaussian", d=None, seed=2027):
     return X.assign(y=index + 0.7 * rng.standard_normal(n))
 
 
-def panel(n, seed=2027):
-    """Ten rows to a worker, who is in a new one of n / 200 firms each time."""
+def panel(n, firm_size=200, seed=2027):
+    """Ten rows to a worker, who is in a new firm each time."""
     rng = np.random.default_rng(seed)
     data = additive("uniform", n, d=3, seed=seed + 1)
-    worker, firm = np.arange(n) // 10, rng.integers(max(n // 200, 5), size=n)
+    worker, firm = np.arange(n) // 10, rng.integers(max(n // firm_size, 5), size=n)
     effects = rng.standard_normal(n // 10)[worker] + np.cos(firm)
     return data.assign(y=data.y + effects, worker=worker, firm=firm)
 

@@ -87,7 +87,8 @@ def _totals(
     found = np.zeros(size)
     for rows in chunks(len(index)):
         part = 1.0 if values is None else values[rows] - less if less else values[rows]
-        np.add.at(found, index[rows], part if weights is None else part * weights[rows])
+        own_bin = index[rows].astype(np.intp, copy=False)  # or ``at`` converts them, more slowly
+        np.add.at(found, own_bin, part if weights is None else part * weights[rows])
     return found
 
 

@@ -29,12 +29,13 @@ class PiecewisePolynomial:
         for rows in chunks(len(points)):
             # Equal steps need no search, which is most of what a general spline costs.
             position = (self.scale(points[rows, 0]) - first) * (steps / (last - first))
-            step = np.fmin(np.fmax(position, 0), steps - 1).astype(np.intp)  # NaN becomes 0
+            with np.errstate(invalid="ignore"):  # a NaN may get any step, and still gives NaN
+                step = position.clip(0, steps - 1).astype(np.intp)
             position -= step
-            total = self.coefficients[0].take(step)
+            total = self.coefficients[0].take(step, mode="clip")
             for coefficient in self.coefficients[1:]:
                 total *= position
-                total += coefficient.take(step)
+                total += coefficient.take(step, mode="clip")
             values[rows] = total
         return values
 
