@@ -23,7 +23,7 @@ from nplearn.two_step.limits import read_limits
 from nplearn.two_step.result import GeneratedFit
 from nplearn.two_step.stages import Tuner
 from nplearn.two_step.surface import longest_run
-from nplearn.two_step.uncensoring import MOSTLY_CENSORED, settle_first_stage, solve
+from nplearn.two_step.uncensoring import settle_first_stage, solve
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,8 +31,9 @@ class CensoredFit(GeneratedFit):
     """The result of :func:`censored_regression`."""
 
     typical: Array
+    why_no_level: str | None  # if μ is known only up to a constant
 
-    _internal = "typical"
+    _internal = "typical why_no_level"
 
     @property
     def profiles(self) -> dict[str, Curve]:
@@ -50,7 +51,7 @@ class CensoredFit(GeneratedFit):
 
     @property
     def level(self) -> Estimate:
-        """μ at the medians, which is identified only if q reaches 1."""
+        """μ at the medians: NaN unless q reaches 1 somewhere, or if over 90% is censored there."""
         return self.estimates["level at the medians"].announced()
 
     @cached_property
@@ -58,8 +59,8 @@ class CensoredFit(GeneratedFit):
         """With one continuous covariate, μ(x) itself."""
         if len(self.typical) > 1 or not self.profiles:
             raise ValueError("latent is for one continuous covariate; use profiles or predict")
-        (profile,), reason = (self.profiles.values(), self.estimates["level at the medians"].reason)
-        domain = Domain.nowhere(reason) if reason else profile.domain
+        (profile,) = self.profiles.values()
+        domain = Domain.nowhere(self.why_no_level) if self.why_no_level else profile.domain
         return self.inference.curve(
             Target("latent"),
             profile.columns,
@@ -69,18 +70,19 @@ class CensoredFit(GeneratedFit):
         )
 
     def predict(self, X: Data) -> Array:
-        """μ at each row: NaN if the level is, beyond the data, or where over 90% is censored."""
+        """μ at each row: NaN if q stays below 1, beyond the data, or where over 90% is censored."""
         model, sample = self.inference.model, self.inference.sample
         points = encode_points(X, sample.columns)
-        known = (model.q(model.r(points)[:, None]) >= MOSTLY_CENSORED) & Domain.around(
-            sample.X
-        ).holds(points)
+        if self.why_no_level:
+            warn(f"NaN at every row: {self.why_no_level}", IdentificationWarning)
+            return np.full(len(points), np.nan)
+        known = model.shows(points) & Domain.around(sample.X).holds(points)
         if not known.all():
             warn(
                 f"NaN at {(~known).sum()} rows, which lie beyond the data or are over 90% censored",
                 IdentificationWarning,
             )
-        return np.where(known & np.isfinite(self.level), model.latent(points), np.nan)
+        return np.where(known, model.latent(points), np.nan)
 
 
 def _uncensored_values(inference: Inference, j: int) -> Array:
@@ -191,20 +193,22 @@ def censored_regression(
     )
     curves[limits.label] = replace(q, possible=(0, 1))
     top = float(model.q(np.array([[model.anchor]]))[0])
-    reason = (
+    why_no_level = (
         None
         if top >= 1 - tolerance
         else f"even at best only {top:.0%} of rows are uncensored, so the latent mean is known "
         "up to a constant"
     )
+    unseen = None if model.shows(typical[None]).all() else "over 90% is censored at the medians"
     estimates["level at the medians"] = inference.estimate(
-        Target("level", {"typical": typical}), "level at the medians", reason
+        Target("level", {"typical": typical}), "level at the medians", why_no_level or unseen
     )
     facts = {
         **limits.facts(sample.y),
         "uncensored at best": f"{top:.0%}",
         "tolerance": f"within {tolerance:g} of 1",
     }
+    results = sharing_refits(curves, estimates)
     return CensoredFit(
-        "Censored regression", inference, None, *sharing_refits(curves, estimates), facts, typical
+        "Censored regression", inference, None, *results, facts, typical, why_no_level
     )

@@ -94,11 +94,15 @@ class Uncensored:
         """μ with the discrete column j at one of its levels, less μ at its first."""
         return float(np.diff(self.latent(varying(typical, j, np.array([0, code]))))[0])
 
+    def shows(self, X: Array) -> Array:
+        """Whether enough is uncensored at each row for the data to show μ there."""
+        return self.q(self.r(X)[:, None]) >= MOSTLY_CENSORED
+
     def is_seen(self, x: Array, j: int, typical: Array) -> Array:
         """Whether enough rows with column j at x are uncensored to show its effect there."""
         X = varying(typical, j, x)
         if not (self.link and self.is_index):
-            return self.q(self.r(X)[:, None]) >= MOSTLY_CENSORED
+            return self.shows(X)
         # Under additivity any rows will do, whatever their other columns.
         own = self.index(varying(typical, j, self.first.sample.X[:, j]))
         others = np.quantile(self.first.fitted - own, np.linspace(0.02, 0.98, 9))

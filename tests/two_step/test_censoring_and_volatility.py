@@ -40,6 +40,16 @@ def test_a_profile_is_not_measured_from_where_all_is_censored():
     assert_allclose(profile([1.1, 1.9]), np.array([1.1, 1.9]) - start, atol=0.07)
 
 
+@pytest.mark.parametrize("first_stage", ["auto", "kernel"])
+def test_the_level_is_not_given_where_all_is_censored(first_stage):
+    y = np.maximum(X - 1 + NOISE / 4, 0)
+    fit = npl.censored_regression({"x": X}, y, first_stage=first_stage)
+    with pytest.warns(npl.IdentificationWarning, match="over 90% is censored at the medians"):
+        assert np.isnan(fit.level.value)
+    # Where the data do show μ, its level is still known.
+    assert_allclose([fit.latent(1.7), *fit.predict({"x": [1.7]})], 0.7, atol=0.05)
+
+
 def test_a_level_whose_rows_are_all_censored_has_no_estimate():
     kind = np.array(["a", "b", "c"])[np.arange(len(X)) % 3]
     y = np.maximum(X + NOISE + (kind == "b") - 9 * (kind == "c"), 0)
