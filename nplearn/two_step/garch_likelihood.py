@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from nplearn.core.arrays import Array
+from nplearn.core.recording import recorded_warnings
 
 BACKCAST = 0.94 ** np.arange(75)  # weights on the first squares, for the day before the sample
 STARTS = [
@@ -61,8 +62,10 @@ def fit_garch(errors: Array, start: Array | None = None) -> tuple[Array, Array, 
         start = np.array([max(start[0], 1e-4), *(0.99 * start[1:] + 1e-3)])
     bounds = [(1e-8 * level, 10 * level), (0, 1), (0, 1)]
     options = {"jac": True, "bounds": bounds, "constraints": STATIONARY, "tol": 1e-12}
-    with warnings.catch_warnings():
-        # Older versions of scipy step past a bound by a rounding error, step back, and say so.
-        warnings.filterwarnings("ignore", "Values in x were outside bounds", RuntimeWarning)
+    with recorded_warnings() as raised:
         fit = minimize(loss, start, method="SLSQP", **options)
+    for warning in raised:
+        # Older versions of scipy step past a bound by a rounding error, step back, and say so.
+        if "Values in x were outside bounds" not in str(warning):
+            warnings.warn(warning, stacklevel=1)
     return fit.x, _variances(squares, first, fit.x), None if fit.success else fit.message
