@@ -24,7 +24,7 @@ from nplearn.core.arrays import Array, Function, chunks, dense, dummies
 from nplearn.core.spread import Spread
 
 MOST_ENTRIES = 3_000_000  # in one matrix of weights; more estimates than fit are taken in turns
-LONG_ROWS = 5_000
+LONG_ROWS = 5_000  # past this length, a sparse product is quicker one row at a time
 
 
 def _times(weights: Any, matrix: Any) -> Array:

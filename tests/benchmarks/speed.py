@@ -95,7 +95,7 @@ def rows():
             yield additive(design, n, *peer)
         for family, n, design in product(["binomial", "poisson"], SIZES[2:], DESIGNS):
             yield additive(design, n, "mgcv", "bam", family)
-        for n, firm_size in product(SIZES[2:], [200, 2_000]):
+        for n, firm_size in product(SIZES[2:], [50, 200, 2_000]):
             yield fixed_effects(n, firm_size)
         yield additive("uniform", 10**4, "mgcv", "gam")
         yield additive("uniform", 10**4, "pyGAM", "gridsearch", estimator=npl.backfitting)
