@@ -49,9 +49,11 @@ def partial_mean_influence(
 
 def quantile_groups(sample: Sample, values: Array, count: int) -> tuple[Array, Array, Array]:
     """The means and shares of up to ``count`` groups by rank, and each row's group."""
-    group = np.unique((count * mid_ranks(values, sample.weights)).astype(int), return_inverse=True)[
-        1
-    ]
+    # A fitted index has ties wherever the data do, but for rounding errors. If those decided the
+    # ranks, the groups would change with the order of the rows and from machine to machine.
+    tied = np.round(values / (np.ptp(values) or 1), 10)
+    tiles = (count * mid_ranks(tied, sample.weights)).astype(int)
+    group = np.unique(tiles, return_inverse=True)[1]
     mass = np.bincount(group, sample.weights)
     return np.bincount(group, sample.weights * values) / mass, mass / mass.sum(), group
 
