@@ -25,6 +25,10 @@ from nplearn.two_step.stages import Tuner
 from nplearn.two_step.surface import longest_run
 from nplearn.two_step.uncensoring import settle_first_stage, solve
 
+# With fewer uncensored rows than this, the errors' distribution is too rough for an expansion. Its
+# standard errors are then erratic, and between two limits too large, so the bands come from refits.
+FEWEST_TO_EXPAND = 120
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CensoredFit(GeneratedFit):
@@ -178,7 +182,8 @@ def censored_regression(
     how = settle_first_stage(first_stage, terms, limits)
     tuner = Tuner({"first": first_bandwidth, "second": bandwidth})
     solver = partial(solve, limits, how, names)
-    inference = Inference.of(solver, UncensoredExpansion, sample, tuner, draws, rng, n_jobs)
+    expand = UncensoredExpansion if limits.inside(sample.y).sum() >= FEWEST_TO_EXPAND else None
+    inference = Inference.of(solver, expand, sample, tuner, draws, rng, n_jobs)
     model, typical = inference.model, np.quantile(sample.X, 0.5, axis=0, method="lower")
 
     curves, estimates = {}, {}

@@ -2,7 +2,7 @@
 
 A band is centred on the bias-corrected estimate. Its variance comes from the model's first-order
 expansion, as in lecture 16, or from refitting every stage if the user asks for ``draws``. A model
-whose instruments are too weak for an expansion always refits.
+whose data are too weak for an expansion, as with weak instruments, always refits.
 """
 
 from collections.abc import Callable

@@ -202,7 +202,8 @@ def against_refits(key, samples=5, draws=200):
                 for found in pair
             )
         if not refitted(pair[0]):
-            ratios.append(ours / theirs)
+            # A profile has no error at the point from which it is measured.
+            ratios.append(ours / np.where(theirs > 0, theirs, np.nan))
     if not ratios:
         return None
     estimate, curve = np.split(pd.DataFrame(ratios).median().to_numpy(), [1])

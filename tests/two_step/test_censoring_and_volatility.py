@@ -50,6 +50,13 @@ def test_the_level_is_not_given_where_all_is_censored(first_stage):
     assert_allclose([fit.latent(1.7), *fit.predict({"x": [1.7]})], 0.7, atol=0.05)
 
 
+@pytest.mark.parametrize(("n", "source"), [(200, "refitting"), (1_000, "influence of each row")])
+def test_few_uncensored_rows_get_their_bands_from_refits(n, source):
+    y = np.clip(X + NOISE, 0, 1)[:n]
+    fit = npl.censored_regression(X[:n], y, limit=(0, 1))
+    assert source in fit.summary().notes[-1]
+
+
 def test_a_level_whose_rows_are_all_censored_has_no_estimate():
     kind = np.array(["a", "b", "c"])[np.arange(len(X)) % 3]
     y = np.maximum(X + NOISE + (kind == "b") - 9 * (kind == "c"), 0)
