@@ -55,7 +55,7 @@ class CensoredFit(GeneratedFit):
 
     @property
     def level(self) -> Estimate:
-        """μ at the medians: NaN unless q reaches 1 somewhere, or if over 90% is censored there."""
+        """μ at the medians. It is NaN if q stays below 1, or if over 90% is censored there."""
         return self.estimates["level at the medians"].announced()
 
     @cached_property
