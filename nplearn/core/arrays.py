@@ -95,6 +95,19 @@ def dense(matrix: Any) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
+def rows_divided(table: sparse.csr_array, divisors: Array) -> sparse.csr_array:
+    entries = table.data / np.repeat(divisors, np.diff(table.indptr))
+    return sparse.csr_array((entries, table.indices, table.indptr), table.shape)
+
+
+def sparse_product(first: Any, second: sparse.csr_array) -> Array:
+    """The product of two sparse matrices as a dense one. A few rows at a time stay in the cache."""
+    first, found = first.tocsr(), np.empty((first.shape[0], second.shape[1]))
+    for rows in chunks(len(found), 200):
+        (first[rows] @ second).toarray(out=found[rows])
+    return found
+
+
 def central_difference(function: Callable[[Array], Any], points: Array, j: int, step: float) -> Any:
     """The slope along column j of a function that has a value, or a row, for each point."""
     shift = step * np.eye(points.shape[1])[j]

@@ -10,25 +10,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import LinearOperator, cg
+from scipy import sparse
 
-from nplearn.core.arrays import Array, chunks, dense, dummies
+from nplearn.core.arrays import Array, chunks, dense, dummies, rows_divided, sparse_product
 from nplearn.core.columns import cluster_numbers
 from nplearn.core.influence import Influence
+from nplearn.core.second_factor import Factorised, Iterated, SecondFactor
 
 MOST_DENSE_LEVELS = 6_000  # of the smaller factor; with more, its equations are solved iteratively
-MOST_ITERATIONS = 5_000
-COLUMNS_AT_ONCE = 32  # in that iteration, which bounds the memory
-# A product of sparse tables is quicker in parts that stay in the cache. These are their sizes, in
-# levels of the larger factor and of the smaller.
-LARGER_AT_ONCE, SMALLER_AT_ONCE = 10_000, 200
-
-
-def _rows_divided(table: sparse.csr_array, divisors: Array) -> sparse.csr_array:
-    entries = table.data / np.repeat(divisors, np.diff(table.indptr))
-    return sparse.csr_array((entries, table.indices, table.indptr), table.shape)
+LEVELS_AT_ONCE = 10_000  # of the larger, in a product of sparse tables that then stays in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,78 +94,16 @@ class FixedEffects:
         return [np.bincount(factor.codes, self.weights) for factor in self.factors]
 
     @cached_property
-    def _table(self) -> sparse.csr_array:
-        """The weight in each pair of levels."""
+    def _second(self) -> SecondFactor:
         codes = tuple(factor.codes.astype(np.int32) for factor in self.factors)
-        return sparse.csr_array((self.weights, codes))
-
-    @cached_property
-    def _is_free(self) -> Array:
-        """Of the second factor's levels, all but one in each set that the first connects.
-
-        Within such a set, a constant can move from one factor's effects to the other's.
-        """
-        links = self._table.copy()
-        first, second = links.shape
-        links.resize(first + second, first + second)
-        links.indices += first  # so that both factors' levels are nodes of one graph
-        sets = connected_components(links, directed=False)[1][first:]
-        return pd.Index(sets).duplicated()
+        method = Iterated if len(self.masses[1]) > MOST_DENSE_LEVELS else Factorised
+        return method(self.names, sparse.csr_array((self.weights, codes)))
 
     @property
     def count(self) -> int:
         """How many parameters the effects have."""
-        return len(self.masses[0]) + (int(self._is_free.sum()) if len(self.factors) == 2 else 0)
-
-    @cached_property
-    def _cholesky(self) -> Array:
-        """R for which R'R is the matrix of the second factor's free effects, in its upper half."""
-        table = self._table[:, self._is_free]
-        by_second, means = table.T.tocsr(), _rows_divided(table, -self.masses[0])
-        matrix = np.empty((table.shape[1], table.shape[1]))
-        for rows in chunks(len(matrix), SMALLER_AT_ONCE):
-            (by_second[rows] @ means).toarray(out=matrix[rows])
-        matrix[np.diag_indices_from(matrix)] += self.masses[1][self._is_free]
-        return linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)[0]
-
-    def _half_solved(self, right: Array) -> Array:
-        """The inverse of R' times some columns."""
-        return linalg.solve_triangular(self._cholesky, right, trans="T", check_finite=False)
-
-    def _iterate(self, right: Array) -> Array:
-        """The second factor's free effects by conjugate gradients, for all columns together."""
-        table, (first, second) = self._table[:, self._is_free], self.masses
-        mass = second[self._is_free, None]
-        diagonal = mass - (table.power(2).T @ (1 / first))[:, None]
-
-        def times(flat: Array) -> Array:
-            effects = flat.reshape(right.shape)
-            return (mass * effects - table.T @ (table @ effects / first[:, None])).ravel()
-
-        size, shape = np.linalg.norm(right, axis=0) + 1e-300, (right.size, right.size)
-        effects, failed = cg(
-            LinearOperator(shape, times, dtype=float),
-            (right / size).ravel(),
-            rtol=1e-10,
-            maxiter=MOST_ITERATIONS,
-            M=sparse.diags_array(np.repeat(1 / diagonal, right.shape[1])),
-        )
-        if failed:
-            raise ValueError(
-                f"too few rows connect the levels of {self.names} for their effects to be found "
-                f"in {MOST_ITERATIONS:,} steps. Absorb one factor, or their combination"
-            )
-        return effects.reshape(right.shape) * size
-
-    def _second(self, right: Array) -> Array:
-        """The second factor's free effects, from what the first's means leave of their sums."""
-        if len(right) > MOST_DENSE_LEVELS:
-            parts = chunks(right.shape[1], COLUMNS_AT_ONCE)
-            return np.hstack([self._iterate(right[:, part]) for part in parts])
-        if not right.size:
-            return right
-        # For a single column, cho_solve takes three times as long as these two steps.
-        return linalg.solve_triangular(self._cholesky, self._half_solved(right), check_finite=False)
+        second = int(self._second.is_free.sum()) if len(self.factors) == 2 else 0
+        return len(self.masses[0]) + second
 
     def solve(self, sums: Array) -> Array:
         """(F'WF)⁻¹ times some sums by level, which are a vector or the columns of a matrix."""
@@ -183,24 +111,22 @@ class FixedEffects:
         means = own / self.masses[0][:, None]
         if len(self.factors) == 1:
             return means.reshape(sums.shape)
-        second = np.zeros(rest.shape)
-        second[self._is_free] = self._second((rest - self._table.T @ means)[self._is_free])
-        first = means - self._table @ second / self.masses[0][:, None]
+        table = self._second.table
+        second = self._second.solve(rest - table.T @ means)
+        first = means - table @ second / self.masses[0][:, None]
         return np.vstack([first, second]).reshape(sums.shape)
 
     def cross_products(self, sums: sparse.csr_array) -> Array:
         """C'(F'WF)⁻¹C for sparse sums C = F'WD: the part of D'WD that the effects explain."""
         own, rest = sums[: len(self.masses[0])], sums[len(self.masses[0]) :]
-        means = _rows_divided(own, self.masses[0])
+        means = rows_divided(own, self.masses[0])
         explained = np.zeros((own.shape[1], own.shape[1]))
-        for rows in chunks(own.shape[0], LARGER_AT_ONCE):
+        for rows in chunks(own.shape[0], LEVELS_AT_ONCE):
             explained += dense(own[rows].T @ means[rows])
-        if len(self.factors) == 2 and self._is_free.any():
-            left = (dense(rest) - dense(means.T.tocsr() @ self._table).T)[self._is_free]
-            if len(left) > MOST_DENSE_LEVELS:
-                return explained + left.T @ self._second(left)
-            half = self._half_solved(left)
-            explained += half.T @ half
+        if len(self.factors) == 2:
+            left = rest.toarray(order="F")
+            left -= sparse_product(means.T, self._second.table).T
+            explained += self._second.cross_products(left)
         return explained
 
     def of_values(self, values: Array) -> Array:
