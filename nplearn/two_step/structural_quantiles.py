@@ -116,6 +116,14 @@ class StructuralDistribution:
         return means[group], effects - means[group]
 
     @cached_property
+    def _effects_in_order(self) -> tuple[Array, Array]:
+        """The rest of those effects, sorted, and each row's place among them.
+
+        Interpolating at values that are in order is many times as fast.
+        """
+        return np.unique(self._effects[1], return_inverse=True)
+
+    @cached_property
     def _left_by_the_pilot(self) -> Array:
         pilot, sites = self.model.pilot, self._sites
         at_the_sites = np.column_stack([pilot.sample.X[:, 0], sites.nodes[sites.index]])
@@ -167,7 +175,9 @@ class StructuralDistribution:
         span = held.extended(basis)
         errors = errors_behind(near, span.residuals(below), span)
 
-        less, chance, more = own.given_shifts(np.array([low, y, high]), self._effects[1])
+        effects, place = self._effects_in_order
+        chances = own.given_shifts(np.array([low, y, high]), effects)
+        less, chance, more = chances.take(place, axis=1)
         constant = Span.of(whole.weights)
         sampling = errors_behind(whole, constant.residuals(chance), constant)
         return [
