@@ -20,7 +20,7 @@ MAX_ENTRIES = 2_500_000_000  # more kernel weights than this would take minutes
 SLOW_ENTRIES = 100_000_000  # this many take long enough to deserve a progress bar
 
 
-def progress_bar(steps: Iterable[Any], total: int, label: str) -> Iterable[Any]:
+def progress_bar(steps: Iterable[Any], total: int | None, label: str) -> Iterable[Any]:
     """``steps``, with a bar that appears if they take over a second."""
     if os.environ.get("TQDM_DISABLE"):  # tqdm's own switch, which its notebook bar ignores
         return steps

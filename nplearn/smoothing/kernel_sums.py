@@ -8,7 +8,8 @@ import numpy as np
 from nplearn.core.arrays import Array, by_blocks
 from nplearn.smoothing.edges import Edges
 from nplearn.smoothing.fast.bins import Bins
-from nplearn.smoothing.fast.lattice import Lattice, filled_in, tiles
+from nplearn.smoothing.fast.lattice import Lattice, filled_in
+from nplearn.smoothing.fast.tiles import for_lattices
 from nplearn.smoothing.window import Window
 
 MANY_PAIRS = 2_000_000  # of a point and a bin. With fewer, the direct sums are quick enough.
@@ -51,7 +52,7 @@ class Kernels:
         bins, shares = self.bins, self.bins.mass / self.bins.mass.sum()
         if self.is_binned and self.window.continuous and len(points) * len(bins) > MANY_PAIRS:
             values, place = np.zeros(len(points)), self.window.place
-            for group, felt in tiles(self.window, place(points), place(bins.nodes)):
+            for group, felt in for_lattices(self.window, place(points), place(bins.nodes)):
                 if felt.size:
                     near = replace(self, bins=replace(bins, nodes=bins.nodes[felt]))
                     values[group] = near._quickly(shares[felt], points[group])

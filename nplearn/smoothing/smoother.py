@@ -13,15 +13,16 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from nplearn.core.arrays import Array, Function, blocks, by_blocks, central_difference
+from nplearn.core.arrays import Array, Function, blocks, by_blocks, central_difference, progress_bar
 from nplearn.core.domain import Domain
 from nplearn.core.influence import Influence
 from nplearn.core.sample import Sample
 from nplearn.smoothing.bandwidth import Bandwidth
-from nplearn.smoothing.fast.bins import Bins, fine_bins
+from nplearn.smoothing.fast.bins import Bins, SomeBins, fine_bins
 from nplearn.smoothing.fast.lattice import Lattice, filled_in
 from nplearn.smoothing.fast.lattice_fit import LatticeFit
 from nplearn.smoothing.fast.tabulation import ByLevel, at_level, tabulated, tabulated_surface
+from nplearn.smoothing.fast.tiles import for_local_fits
 from nplearn.smoothing.plan import AUTOMATIC, Plan
 from nplearn.smoothing.polynomial import (
     Exponent,
@@ -42,6 +43,7 @@ STIFFNESS = np.array([0, 0.01, 1, 1])
 # most this share of the range. Wider ones leave enough bias to spoil the bands' coverage.
 CORRECTION_SHRINK, CORRECTION_WIDEST = 0.55, 0.16
 SLOPE_STEP = 1e-3  # in standard deviations of the column, for the slope of a fitted curve
+MANY_PAIRS = 5_000_000  # of a point and a bin; with more, each point looks only at the bins near it
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +130,7 @@ class Smoother:
             terms = self.monomials(placed, 2 * self.degree)
             return self.coefficient_rows(terms, self.invert(terms, p + 1)[:, p:])[:, 0]
 
-        return self._by_blocks(block, self.window.place(points))
+        return by_blocks(block, self.window.place(points), 4 * len(self.bins))
 
     @cached_property
     def _lattice_fit(self) -> LatticeFit:
@@ -140,26 +142,43 @@ class Smoother:
         is_plain = np.ndim(self.boost) == 0 and not any(
             scale.window_only for scale in self.window.bandwidth.scales
         )
-        if not (self.plan.binned and len(self.units) > 1 and is_plain):
+        if not (self.plan.binned and len(self.window.columns) > 1 and is_plain):
             return False
+        if len(self.units) == 1 and points * len(self.bins) <= MANY_PAIRS:
+            return False  # with one continuous column and some categories, these are quick enough
         return self._lattice_fit.lattice.pays(points, responses * len(self.basis))
 
     def coefficients(self, points: Array, sums: Array) -> Array:
         """All local coefficients θ, shape (g, P), with one more axis for several responses."""
 
-        def block(placed: Array) -> Array:
-            terms = self.monomials(placed, 2 * self.degree)
-            return np.einsum(
-                "gpq,qg...->gp...", self.invert(terms), terms[: len(self.basis)] @ sums
-            )
+        placed = self.window.place(points)
 
-        placed, directly = self.window.place(points), partial(self._by_blocks, block)
+        def block(near: Smoother, felt: Any, some: Array) -> Array:
+            terms = near.monomials(placed[some], 2 * self.degree)
+            right = terms[: len(self.basis)] @ sums[felt]
+            return np.einsum("gpq,qg...->gp...", near.invert(terms), right)
+
+        every, directly = np.arange(len(points)), partial(self._directly, block, placed)
         if self._lattice_pays(len(points), sums.size // len(sums)):
-            return filled_in(self._lattice_fit.coefficients(placed, sums), directly, placed)
-        return directly(placed)
+            return filled_in(self._lattice_fit.coefficients(placed, sums), directly, every)
+        return directly(every)
 
-    def _by_blocks(self, block: Function, points: Array) -> Array:
-        return by_blocks(block, points, 4 * len(self.bins))
+    def _directly(self, block: Callable[..., Array], placed: Array, which: Array) -> Array:
+        """A result for each of some placed points, from direct sums a block at a time.
+
+        ``block`` takes a smoother on some of the bins, which bins those are, and the points' rows.
+        """
+        bins, is_low = self.bins, 0 < len(self.units) <= len(self.window.columns) <= 2
+        is_large = self.plan.binned and len(which) * len(bins) > MANY_PAIRS
+        if not (is_low and is_large) or np.ndim(self.boost):
+            return by_blocks(partial(block, self, slice(None)), which, 4 * len(bins))
+        order, parts = [], []
+        tiles = for_local_fits(self.window, placed[which], self.placed)
+        for group, felt in progress_bar(tiles, None, "kernel sums"):
+            few = SomeBins(np.empty(0), bins.nodes[felt], bins.mass[felt], span=self.span)
+            parts.append(block(replace(self, bins=few), felt, which[group]))
+            order.append(group)
+        return np.concatenate(parts)[np.concatenate(order).argsort()]
 
     def values(self, sums: Array, points: Array) -> Array:
         """The fit at ``points``."""
@@ -196,17 +215,18 @@ class Smoother:
             theta = self.coefficients(points, sums)
             slopes[:, continuous] = theta[:, 1 : 1 + len(continuous)] / self.units
         else:
+            placed = self.window.place(points)
 
-            def block(placed: Array) -> Array:
-                K, u = self.window.weights(placed, self.placed, rescale=True)
-                K = K * self.boost
-                total = np.where(K @ self.bins.mass > 0, K @ self.bins.mass, np.nan)
-                residuals = sums - (K @ sums / total)[:, None] * self.bins.mass
+            def block(near: Smoother, felt: Any, some: Array) -> Array:
+                K, u = self.window.weights(placed[some], near.placed, rescale=True)
+                K, mass = K * self.boost, near.bins.mass
+                total = np.where(K @ mass > 0, K @ mass, np.nan)
+                residuals = sums[felt] - (K @ sums[felt] / total)[:, None] * mass
                 pulls = [(K * self.window.kernel.log_slope(v) * residuals).sum(axis=1) for v in u]
                 return -np.transpose(pulls).reshape(len(K), -1) / total[:, None]
 
-            placed = self.window.place(points)
-            slopes[:, continuous] = by_blocks(block, placed, len(sums)) / self.window.h[continuous]
+            found = self._directly(block, placed, np.arange(len(points)))
+            slopes[:, continuous] = found / self.window.h[continuous]
         for j in continuous:
             slopes[:, j] *= self.window.bandwidth.scales[j].slope(points[:, j])
         return slopes
@@ -249,11 +269,16 @@ class Smoother:
     def own_weight(self) -> Array:
         """The weight of a unit of mass in the fit at its own bin: its leverage."""
 
-        def block(bins: Array) -> Array:
-            terms = self.monomials(self.placed[bins], 2 * self.degree)
-            return self.invert(terms, 1)[:, 0, 0] * terms[0, np.arange(len(bins)), bins]
+        bins = np.arange(len(self.bins))
 
-        bins, directly = np.arange(len(self.bins)), partial(self._by_blocks, block)
+        def block(near: Smoother, felt: Any, some: Array) -> Array:
+            terms, own = (
+                near.monomials(self.placed[some], 2 * self.degree),
+                bins[felt].searchsorted(some),
+            )
+            return near.invert(terms, 1)[:, 0, 0] * terms[0, np.arange(len(some)), own]
+
+        directly = partial(self._directly, block, self.placed)
         if self._lattice_pays(len(bins)) and self.window.discrete == "li-racine":
             return filled_in(self._lattice_fit.own_weight(), directly, bins)
         return directly(bins)

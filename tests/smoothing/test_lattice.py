@@ -60,6 +60,25 @@ def test_many_points_get_what_a_few_would(columns, degree):
     assert (np.abs(gaps) < 0.01 * fit.curve.std_error(X[SOME])).all()
 
 
+@pytest.mark.parametrize("degree", range(3))
+@pytest.mark.parametrize("discrete", ["li-racine", "aitchison-aitken"])
+@pytest.mark.parametrize("column", ["normal", "skewed", "wild"])
+def test_so_they_do_with_one_continuous_column_and_a_category(column, discrete, degree):
+    X = DATA[[column, "kind"]]
+    fit = npl.local_polynomial(X, Y, degree=degree, discrete=discrete)
+    gaps = fit.predict(pd.concat([X] * 10))[:N][SOME] - fit.predict(X[SOME])
+    assert (np.abs(gaps) < 0.01 * fit.curve.std_error(X[SOME])).all()
+
+
+def test_a_local_cubic_keeps_its_digits_hundreds_of_bandwidths_from_the_centre():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.uniform(0, 900, 60_000), "kind": rng.random(60_000) < 0.5})
+    fit = npl.local_polynomial(X, rng.normal(size=len(X)), degree=3, bandwidth=[1, 0.5])
+    one_by_one = np.concatenate([fit.predict(X.iloc[[i]]) for i in range(50)])
+    # The response is noise, so the spread of the fit is its standard error.
+    assert_allclose(fit.predict(X)[:50], one_by_one, atol=0.01 * one_by_one.std())
+
+
 def test_it_reproduces_a_plane_exactly():
     x = np.random.default_rng(0).uniform(size=(N, 2)).round(2)  # tied, so binning changes nothing
     fit = npl.local_polynomial(x, x @ [2, -3], bandwidth=0.04)

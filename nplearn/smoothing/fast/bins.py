@@ -80,6 +80,16 @@ class Bins:
         return sparse.diags_array(self.sums(w))
 
 
+@dataclass(frozen=True, eq=False)
+class SomeBins(Bins):
+    """A few of some bins, which keep the span of them all, and so the units of a fit."""
+
+    span: Any = None
+
+    def placed_by(self, window: Window) -> Placed:
+        return super().placed_by(window)._replace(span=self.span)
+
+
 def _totals(
     index: Array, values: Array | None, size: int, less: float = 0.0, weights: Array | None = None
 ) -> Array:

@@ -7,7 +7,6 @@ to leave the variance as it was. The outcome is an exact sum for a kernel that i
 and that differs from a Gaussian by about a thousandth of its peak.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +15,7 @@ from scipy import sparse
 
 from nplearn.core.arrays import Array, Function, chunks
 from nplearn.smoothing.kernels import discrete_kernel
-from nplearn.smoothing.window import FLOOR_REACH, Window
+from nplearn.smoothing.window import Window
 
 MOST_COLUMNS = 3  # continuous ones. A point touches 4 knots in each, so 64 in three.
 MOST_KNOTS, MOST_ALONG_AN_AXIS = 1_000_000, 2_000
@@ -136,35 +135,6 @@ class Lattice:
         """The sums at the points."""
         parts = chunks(len(points), POINTS_AT_ONCE)
         return np.vstack([self._shares(points[rows]) @ table for rows in parts])
-
-
-def tiles(window: Window, points: Array, data: Array) -> Iterator[tuple[Array, Array]]:
-    """Groups of points, each with the data that it can feel, as two arrays of row numbers.
-
-    Long tails fit on no lattice. So we halve the points' range until a group either fits on one,
-    or has so few data that direct sums are quick.
-    """
-    steps = (window.gaussian_h / (4 if window.kernel.power else 2))[window.continuous]
-    reach = (window.h * (1 if window.kernel.power else FLOOR_REACH))[window.continuous] / steps
-    room = Lattice(window, data).most_knots - 12  # a lattice has a few knots beyond each end
-    widest = np.maximum(room - 2 * reach, 40)
-    x, nodes = ((rows[:, window.continuous] / steps).T.copy() for rows in (points, data))
-    pending = [(np.arange(len(points)), np.arange(len(data)))]
-    if np.ptp(nodes, axis=1).max() <= room:
-        yield pending.pop()
-    while pending:
-        group, felt = pending.pop()
-        own, others = x.take(group, axis=1), nodes.take(felt, axis=1)
-        low, high = own.min(axis=1), own.max(axis=1)
-        felt = felt[
-            ((others >= (low - reach)[:, None]) & (others <= (high + reach)[:, None])).all(axis=0)
-        ]
-        j = np.argmax((high - low) / widest)
-        if len(group) * len(felt) < FEWEST_PAIRS or high[j] - low[j] <= widest[j]:
-            yield group, felt
-        else:
-            lower = own[j] < low[j] / 2 + high[j] / 2
-            pending += [(group[lower], felt), (group[~lower], felt)]
 
 
 def filled_in(found: Array, directly: Function, points: Array) -> Array:

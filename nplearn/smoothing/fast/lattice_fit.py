@@ -22,6 +22,7 @@ from nplearn.smoothing.polynomial import (
 )
 
 MOST_ENTRIES = 10_000_000  # in one table of sums; more responses than fit are taken in turns
+LARGEST_MONOMIAL = 1e12  # moving the sums cancels as many digits as this has, of the 16 there are
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,7 @@ class LatticeFit:
         sums, shifts = self.lattice.read(self._moments, points).T, self._about_the_centre(points)
         # With no ridge, a fit to a few rows turns on the kernel's far tail, and needs it exactly.
         served = self.lattice.covers(points) & (sums[0] > (1e-4 if self.ridge.any() else 10))
+        served &= (np.abs(shifts) < LARGEST_MONOMIAL ** (0.5 / max(self.degree, 1))).all(axis=0)
         scale = np.where(served, 1.0, np.nan)
         if self.degree > 1 and self.ridge.any() and not self.lattice.window.kernel.power:
             # The ridge is measured against the nearest bin's weight, as in Window.weights.
