@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from nplearn.core.arrays import Array, Data, Function, blocks, by_blocks, chunks, mid_ranks
+from nplearn.core.arrays import Array, Data, Function, blocks, by_blocks, mid_ranks
 from nplearn.core.cautions import SupportWarning, check_between, check_option, warn
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
@@ -21,6 +21,7 @@ from nplearn.core.public import Public
 from nplearn.core.sample import Sample
 from nplearn.core.spread import Spread
 from nplearn.smoothing.bandwidth import Bandwidth, read_bandwidth
+from nplearn.smoothing.fast.between_knots import BetweenKnots
 from nplearn.smoothing.kernels import GAUSSIAN, Kernel
 from nplearn.smoothing.local_fit import LocalFit
 from nplearn.smoothing.plan import Plan
@@ -32,6 +33,7 @@ from nplearn.smoothing.window import Window
 Y_BINS = 200  # quantile groups of y, within which a binned rank is interpolated
 QUANTILE_KNOTS = 8_000  # with more rows, a binned fit's quantiles are taken from so many values
 MANY_PAIRS = 20_000_000  # of a point and a row. With more, a binned F is interpolated in y.
+FEW_POINTS = 2_000  # as in a plot or a band, whose quantiles are never interpolated
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,22 +111,20 @@ class ConditionalDistribution(Public):
         cells = bins.index, knots.searchsorted(sample.y)
         return knots, sparse.csr_array((sample.weights, cells), (len(bins), len(knots)))
 
-    def _interpolated(self, y: Array, points: Array) -> Array:
-        """F from its values at a few y. Between them it rises as the whole sample's does."""
-        knots, table = self._table(Y_BINS)
-        below = np.column_stack([np.zeros(table.shape[0]), table.toarray().cumsum(axis=1)])
-        counts = np.r_[0, self._sorted.searchsorted(knots, "right")]
-        place = np.interp(self._sorted.searchsorted(y, "right"), counts, np.arange(len(counts)))
-        left, F = place.astype(int).clip(max=len(knots) - 1), np.empty(len(y))
-        for rows in chunks(len(y)):
-            at_the_knots = self.smoother.values(below, points[rows])
-            low, high = np.take_along_axis(at_the_knots, left[rows, None] + [0, 1], axis=1).T
-            F[rows] = low + (place - left)[rows] * (high - low)
-        return np.where(np.isnan(y), np.nan, F)
+    def _is_large(self, points: Array) -> bool:
+        """Whether there are so many points that F should be interpolated in y."""
+        most = max(MANY_PAIRS, 10 * Y_BINS * len(self.smoother.bins))
+        is_binned_step = self.smoother.plan.binned and not self.smoothing
+        return is_binned_step and len(points) * len(self.sample) > most
+
+    def _between_knots(self) -> BetweenKnots:
+        return BetweenKnots.of(self.smoother, self._sorted, *self._table(Y_BINS))
 
     def _quantiles(self, tau: Array | float, points: Array) -> Array:
         """``tau`` is one number, or one or more rows with a value for each point."""
         tau = np.broadcast_to(tau, np.broadcast_shapes(np.shape(tau), (len(points),)))
+        if len(points) > FEW_POINTS and self._is_large(points):
+            return self._between_knots().quantiles(tau, points)
         sample, index = self.sample, self.smoother.bins.index
         y, table = self._table(QUANTILE_KNOTS if self.smoother.plan.binned else len(sample))
         if self.smoothing:
@@ -210,9 +210,8 @@ class ConditionalDistribution(Public):
 
     def _at(self, y: Array, points: Array, tie: float) -> Array:
         sample, index = self.sample, self.smoother.bins.index
-        is_large = len(y) * len(sample) > max(MANY_PAIRS, 10 * Y_BINS * len(self.smoother.bins))
-        if is_large and self.smoother.plan.binned and not self.smoothing:
-            return np.clip(self._interpolated(y, points), 0, 1)
+        if self._is_large(points):
+            return np.clip(self._between_knots().values(y, points), 0, 1)
 
         def block(rows: Array) -> Array:
             below = self._below(y[rows], tie)

@@ -50,7 +50,11 @@ class Kernels:
     def mean(self, points: Array) -> Array:
         """The density estimate."""
         bins, shares = self.bins, self.bins.mass / self.bins.mass.sum()
-        if self.is_binned and self.window.continuous and len(points) * len(bins) > MANY_PAIRS:
+        is_large = self.is_binned and len(points) * len(bins) > MANY_PAIRS
+        if is_large and not self.window.continuous:  # categories have only so many combinations
+            distinct, copies = np.unique(points, return_inverse=True, axis=0)
+            values = self._directly(shares, distinct)[copies.ravel()]
+        elif is_large:
             values, place = np.zeros(len(points)), self.window.place
             for group, felt in for_lattices(self.window, place(points), place(bins.nodes)):
                 if felt.size:

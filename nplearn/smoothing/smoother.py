@@ -168,10 +168,15 @@ class Smoother:
 
         ``block`` takes a smoother on some of the bins, which bins those are, and the points' rows.
         """
-        bins, is_low = self.bins, 0 < len(self.units) <= len(self.window.columns) <= 2
+        bins, on_all = self.bins, partial(block, self, slice(None))
         is_large = self.plan.binned and len(which) * len(bins) > MANY_PAIRS
-        if not (is_low and is_large) or np.ndim(self.boost):
-            return by_blocks(partial(block, self, slice(None)), which, 4 * len(bins))
+        if is_large and not self.window.continuous:  # categories have only so many combinations
+            _, first, copies = np.unique(
+                placed[which], return_index=True, return_inverse=True, axis=0
+            )
+            return by_blocks(on_all, which[first], 4 * len(bins))[copies.ravel()]
+        if not is_large or len(self.window.columns) > 2 or np.ndim(self.boost):
+            return by_blocks(on_all, which, 4 * len(bins))
         order, parts = [], []
         tiles = for_local_fits(self.window, placed[which], self.placed)
         for group, felt in progress_bar(tiles, None, "kernel sums"):

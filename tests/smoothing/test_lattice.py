@@ -136,6 +136,20 @@ def test_a_distribution_at_all_rows(y):
     assert (np.abs(F(y, X)[SOME] - expected) < 0.25 * largest_error).all()
 
 
+@pytest.mark.parametrize("tau", [0.02, 0.5, 0.9])
+@pytest.mark.parametrize("y", [Y, Y.round()], ids=["continuous", "discrete"])
+def test_a_quantile_at_all_rows_is_where_the_distribution_reaches_tau(y, tau):
+    X, h = ROUNDED, [0.3, 0.1]
+    found = npl.conditional_cdf(X, y, bandwidth=h).quantile(tau)(X.normal, X.uniform)[SOME]
+    K = np.exp(-((((X[SOME].to_numpy()[:, None] - X.to_numpy()) / h) ** 2).sum(2)) / 2)
+    K /= K.sum(axis=1, keepdims=True)
+    under, up_to = (
+        (K * is_(y.to_numpy(), found[:, None])).sum(axis=1) for is_ in (np.less, np.less_equal)
+    )
+    slack = 0.25 * np.linalg.norm(K, axis=1) / 2  # as for the distribution itself
+    assert ((under - slack < tau) & (tau < up_to + slack)).all()
+
+
 def test_a_structural_curve_at_all_rows():
     data = designs.nonseparable(3_000).data
     curve = npl.nonseparable(data.x, data.y, instruments=data.z).extrapolated

@@ -71,3 +71,23 @@ def test_a_narrow_window_on_many_rows_is_weighted_least_squares(columns, h):
         weights = np.linalg.solve(Z.T * K @ Z, Z.T * K)[0]
         assert abs(predicted[i] - weights @ y) < 0.01 * np.linalg.norm(weights)
         assert leverage[i] == pytest.approx(weights[i], rel=0.01)
+
+
+def test_two_categories_at_many_rows_give_each_cell_its_mean_and_its_share():
+    rng = np.random.default_rng(7)
+    X = pd.DataFrame(rng.integers(60, size=(200_000, 2)), columns=["a", "b"]).astype("category")
+    y = pd.Series(rng.normal(size=len(X)))
+    cells = y.groupby([X.a, X.b], observed=True)
+    assert_allclose(npl.local_polynomial(X, y, bandwidth=0).predict(X), cells.transform("mean"))
+    assert_allclose(npl.kde(X, bandwidth=0)(X), cells.transform("size") / len(X))
+
+
+@pytest.mark.parametrize("degree", [0, 1])
+def test_quantiles_at_many_rows_are_those_at_a_few_and_do_not_cross(degree):
+    rng = np.random.default_rng(8)
+    x = rng.normal(size=150_000)
+    F = npl.conditional_cdf(x, x + np.exp(x / 3) * rng.normal(size=len(x)), degree=degree)
+    curves = [F.quantile(tau) for tau in (0.1, 0.101)]
+    lower, higher = (curve(x) for curve in curves)
+    assert (lower <= higher).all()
+    assert (np.abs(lower[:20] - curves[0](x[:20])) < 0.25 * curves[0].std_error(x[:20])).all()
