@@ -54,14 +54,20 @@ def products(k: int, degree: int) -> Array:
     return np.array([[found.index(add(e, f)) for f in basis] for e in basis])
 
 
+def _as_index(positions: list[int]) -> Array | slice:
+    """A slice if they follow one another, as they do for one variable. It copies nothing."""
+    first, end = positions[0], positions[-1] + 1
+    return slice(first, end) if positions == list(range(first, end)) else np.array(positions)
+
+
 @cache
-def _lowered(k: int, degree: int, j: int) -> list[tuple[Array, Array]]:
+def _lowered(k: int, degree: int, j: int) -> list[list[Array | slice]]:
     """For t = 0, 1, ...: the monomials whose power of u_j is over t, and each with one less."""
     found, steps = exponents(k, degree), []
     for t in range(degree):
         higher = [e for e in found if e[j] > t]
         lower = [(*e[:j], e[j] - 1, *e[j + 1 :]) for e in higher]
-        steps.append((np.array([*map(found.index, higher)]), np.array([*map(found.index, lower)])))
+        steps.append([_as_index([*map(found.index, own)]) for own in (higher, lower)])
     return steps
 
 
@@ -73,7 +79,7 @@ def moved(sums: Array, shifts: Array, degree: int) -> Array:
     """
     for j, shift in enumerate(shifts):
         for higher, lower in _lowered(len(shifts), degree, j):
-            sums[higher] -= shift * sums.take(lower, axis=0)
+            sums[higher] -= shift * sums[lower]
     return sums
 
 
