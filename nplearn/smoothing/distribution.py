@@ -118,7 +118,11 @@ class ConditionalDistribution(Public):
         return is_binned_step and len(points) * len(self.sample) > most
 
     def _between_knots(self) -> BetweenKnots:
-        return BetweenKnots.of(self.smoother, self._sorted, *self._table(Y_BINS))
+        # A numeric bandwidth smooths y itself, not residuals. The distribution at one x may then
+        # be a small part of the whole, and needs more knots if there is room for them.
+        room = 0 if self.smoother.plan.safeguards else MANY_PAIRS // len(self.smoother.bins)
+        count = min(max(room, Y_BINS), 4 * Y_BINS)
+        return BetweenKnots.of(self.smoother, self._sorted, *self._table(count))
 
     def _quantiles(self, tau: Array | float, points: Array) -> Array:
         """``tau`` is one number, or one or more rows with a value for each point."""

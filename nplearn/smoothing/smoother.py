@@ -144,8 +144,12 @@ class Smoother:
         )
         if not (self.plan.binned and len(self.window.columns) > 1 and is_plain):
             return False
-        if len(self.units) == 1 and points * len(self.bins) <= MANY_PAIRS:
-            return False  # with one continuous column and some categories, these are quick enough
+        if len(self.units) == 1:
+            # Direct sums are then quick enough for a few points. With one category they are
+            # never refused, and a compact kernel should keep its corners.
+            is_compact_pair = self.window.kernel.power and len(self.window.columns) == 2
+            if is_compact_pair or points * len(self.bins) <= MANY_PAIRS:
+                return False
         return self._lattice_fit.lattice.pays(points, responses * len(self.basis))
 
     def coefficients(self, points: Array, sums: Array) -> Array:

@@ -8,6 +8,7 @@ from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import nplearn as npl
@@ -55,6 +56,12 @@ def with_a_group(n):
     return data.assign(group=np.arange(n) % 3 == 0)
 
 
+def with_a_category(n):
+    data = unseen.additive("uniform", n, d=1)
+    X = data[["x1"]].assign(kind=pd.Categorical(np.arange(n) % 20))
+    return partial(npl.local_polynomial, X, data.y + X.kind.cat.codes / 10), X
+
+
 def density(X, y):
     return npl.kde(X)
 
@@ -84,7 +91,9 @@ DENSITY = {"plot": REPORTS["plot"], "predict": lambda f, X: f(X)}
 CDF = {
     "predict": lambda F, X: F(np.zeros(len(X)), X),
     "quantile": lambda F, X: F.quantile(0.9).to_frame(),
+    "quantile at the rows": lambda F, X: F.quantile(0.9)(*X.to_numpy().T),
 }
+AT_THE_ROWS = {call: ADDITIVE[call] for call in ("summary", "predict")}
 WORK = {
     "smooth_backfitting": (regression(npl.smooth_backfitting), APPLIED),
     "logit": (regression(npl.smooth_backfitting, family="binomial"), APPLIED),
@@ -101,15 +110,17 @@ WORK = {
     "instrumental, d = 3": (regression(npl.instrumental, 3), ADDITIVE),
     "additivity_test": (regression(npl.additivity_test, 3), {}),
     "component_test": (regression(npl.component_test, 3, column="x3"), {}),
-    "local_polynomial, d = 1": (regression(npl.local_polynomial, 1), ADDITIVE),
+    "local_polynomial, d = 1": (
+        regression(npl.local_polynomial, 1),
+        ADDITIVE | {"derivative": lambda fit, X: fit.derivative(X)},
+    ),
+    "local_polynomial, narrow": (regression(npl.local_polynomial, 1, bandwidth=1e-3), AT_THE_ROWS),
+    "local_polynomial, category": (with_a_category, AT_THE_ROWS),
     "local_polynomial, d = 2": (
         regression(npl.local_polynomial, 2),
         {call: ADDITIVE[call] for call in ("summary", "plot", "predict")},
     ),
-    "local_polynomial, d = 3": (
-        regression(npl.local_polynomial, 3),
-        {call: ADDITIVE[call] for call in ("summary", "predict")},
-    ),
+    "local_polynomial, d = 3": (regression(npl.local_polynomial, 3), AT_THE_ROWS),
     "kde, d = 1": (regression(density, 1), DENSITY | {"bands": REPORTS["bands"]}),
     "kde, d = 2": (regression(density, 2), DENSITY),
     "conditional_cdf, d = 1": (regression(npl.conditional_cdf, 1), CDF),

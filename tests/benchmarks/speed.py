@@ -61,8 +61,8 @@ def additive(design, n, peer, task, family="gaussian", estimator=npl.smooth_back
     return row(work, design, X.shape, lambda: fit().components, f"{peer} {task}", theirs)
 
 
-def fixed_effects(n, firm_size):
-    data, design = unseen.panel(n, firm_size), f"firms of {firm_size:,}"
+def fixed_effects(n, firm_size, moving):
+    data, design = unseen.panel(n, firm_size, moving), f"firms of {firm_size:,}, {moving:.0%} move"
     fit = partial(npl.gam, "y ~ s(x1) + s(x2) + s(x3) | worker + firm", data)
     theirs = peer_seconds("pyfixest", "feols", data)
     return row("two-way effects", design, (n, 3), fit, "pyfixest feols, linear", theirs)
@@ -95,8 +95,8 @@ def rows():
             yield additive(design, n, *peer)
         for family, n, design in product(["binomial", "poisson"], SIZES[2:], DESIGNS):
             yield additive(design, n, "mgcv", "bam", family)
-        for n, firm_size in product(SIZES[2:], [50, 200, 2_000]):
-            yield fixed_effects(n, firm_size)
+        for n, moving, firm_size in product(SIZES[2:], [0.1, 1], [50, 200, 2_000]):
+            yield fixed_effects(n, firm_size, moving)
         yield additive("uniform", 10**4, "mgcv", "gam")
         yield additive("uniform", 10**4, "pyGAM", "gridsearch", estimator=npl.backfitting)
         yield from one_dimension()

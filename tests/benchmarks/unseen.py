@@ -47,11 +47,14 @@ def additive(design, n, family="gaussian", d=None, seed=2027):
     return X.assign(y=index + 0.7 * rng.standard_normal(n))
 
 
-def panel(n, firm_size=200, seed=2027):
-    """Ten rows to a worker, who is in a new firm each time."""
+def panel(n, firm_size=200, moving=1.0, seed=2027):
+    """Ten rows to a worker, who has this chance of being in a new firm each time."""
     rng = np.random.default_rng(seed)
     data = additive("uniform", n, d=3, seed=seed + 1)
     worker, firm = np.arange(n) // 10, rng.integers(max(n // firm_size, 5), size=n)
+    if moving < 1:
+        is_new_job = (rng.random(n) < moving) | (np.arange(n) % 10 == 0)
+        firm = firm[is_new_job.cumsum() - 1]
     effects = rng.standard_normal(n // 10)[worker] + np.cos(firm)
     return data.assign(y=data.y + effects, worker=worker, firm=firm)
 
