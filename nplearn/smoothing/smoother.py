@@ -145,8 +145,8 @@ class Smoother:
         if not (self.plan.binned and len(self.window.columns) > 1 and is_plain):
             return False
         if len(self.units) == 1:
-            # Direct sums are then quick enough for a few points. With one category they are
-            # never refused, and a compact kernel should keep its corners.
+            # Direct sums are then quick enough for a few points. With two columns they have no
+            # limit, so a compact kernel need never have its corners rounded by the lattice.
             is_compact_pair = self.window.kernel.power and len(self.window.columns) == 2
             if is_compact_pair or points * len(self.bins) <= MANY_PAIRS:
                 return False
@@ -154,7 +154,6 @@ class Smoother:
 
     def coefficients(self, points: Array, sums: Array) -> Array:
         """All local coefficients θ, shape (g, P), with one more axis for several responses."""
-
         placed = self.window.place(points)
 
         def block(near: Smoother, felt: Any, some: Array) -> Array:
@@ -277,14 +276,11 @@ class Smoother:
 
     def own_weight(self) -> Array:
         """The weight of a unit of mass in the fit at its own bin: its leverage."""
-
         bins = np.arange(len(self.bins))
 
         def block(near: Smoother, felt: Any, some: Array) -> Array:
-            terms, own = (
-                near.monomials(self.placed[some], 2 * self.degree),
-                bins[felt].searchsorted(some),
-            )
+            terms = near.monomials(self.placed[some], 2 * self.degree)
+            own = bins[felt].searchsorted(some)
             return near.invert(terms, 1)[:, 0, 0] * terms[0, np.arange(len(some)), own]
 
         directly = partial(self._directly, block, self.placed)
