@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from nplearn.core.arrays import Array
 from nplearn.core.least_squares import Span
@@ -54,6 +55,31 @@ def _within_reason(sample: Sample, residuals: Array, errors: Array) -> Array:
     return residuals + share[sample.groups] * (errors - residuals)
 
 
+def _with_hidden_errors(sample: Sample, residuals: Array, errors: Array, span: Span) -> Array:
+    """The errors, with each cluster's common error raised to at least what the fit could hide.
+
+    Where one cluster fills a window, its common error supplies nearly all the variance. That is a
+    single draw, and if it happened to look small the band would be far too narrow. The fit takes
+    in a known share of such an error, so the cluster gets at least that share of a typical one.
+    For most clusters the share is small, and nothing changes.
+    """
+    assert sample.groups is not None
+    groups, weights, n = sample.groups, sample.weights, len(sample)
+    members = sparse.csr_array((weights, (groups, np.arange(n))))
+    sizes = members.sum(axis=1)
+    hidden_share = sizes / n + ((members @ span.Q) ** 2).sum(axis=1) / sizes
+
+    # A cluster's mean residual also holds the rows' own errors, whose variance is taken off.
+    means = members @ residuals / sizes
+    within = weights @ (residuals - means[groups]) ** 2 / max(n - len(sizes), 1)
+    from_the_rows = within * (members @ (weights / sample.precision)) / sizes**2
+    typical = np.sqrt(max(np.mean(means**2 - from_the_rows), 0))
+
+    common = members @ errors / sizes
+    raised = np.copysign(np.maximum(np.abs(common), hidden_share * typical), common)
+    return errors + (raised - common)[groups]
+
+
 def estimate_noise(
     sample: Sample,
     residuals: Array,
@@ -67,8 +93,11 @@ def estimate_noise(
         columns = [linear, *(shapes(X, edf) for X, edf in terms)]
         span = Span.of(sample.weights, *columns, effects=sample.effects)
         errors = errors_behind(sample, residuals, span)
-        is_curved = any(edf > 1.2 for _, edf in terms)
-        return Noise(sample, _within_reason(sample, residuals, errors) if is_curved else errors)
+        # A fit with no curve keeps the exact jackknife of least squares.
+        if any(edf > 1.2 for _, edf in terms):
+            errors = _within_reason(sample, residuals, errors)
+            errors = _with_hidden_errors(sample, residuals, errors, span)
+        return Noise(sample, errors)
     if sample.effects:
         residuals = sample.effects.restored(residuals, None)
     errors = error_proxies(sample, residuals, leverage)
