@@ -86,6 +86,11 @@ def dummies(factors: Sequence[tuple[Array, int]]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(n * k), columns.ravel(), starts), (n, blocks[-1].stop))
 
 
+def totalling(codes: Array, weights: Array) -> sparse.csr_array:
+    """The matrix that gives the weighted total of the rows with each code."""
+    return sparse.csr_array((weights, (codes, np.arange(len(codes)))))
+
+
 def vary(weights: Array) -> bool:
     """Whether the weights are not all equal. That seldom takes a pass over them."""
     return weights.strides != (0,) and bool(weights[0] != weights[-1] or np.ptp(weights) > 0)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nplearn.core.arrays import Array, Function, chunks, dense
+from nplearn.core.arrays import Array, Function, chunks, dense, totalling
 from nplearn.core.influence import Errors, Influence
 from nplearn.core.least_squares import Span
 from nplearn.core.sample import Sample
@@ -124,12 +124,12 @@ class SerialNoise(Noise):
         """The shocks, the matrix that totals weights by period, and the rows' own scores."""
         from scipy.signal import lfilter
 
-        periods, n = self.process.clock.periods, len(self.sample)
+        periods = self.process.clock.periods
         means = period_means(self.process.clock, self.errors)
         shocks = lfilter(self.process.ar, self.process.ma, self.process.errors)
         # The first errors have no past to be judged against, so they get a typical shock.
         shocks[:2] = np.sqrt(np.mean(shocks[2:] ** 2))
-        totals = sparse.csr_array((self.sample.weights, (periods, np.arange(n))))
+        totals = totalling(periods, self.sample.weights)
         shared = np.flatnonzero(np.bincount(periods)[periods] > 1)
         return shocks, totals, cluster_scores(self.sample, self.errors - means[periods])[shared]
 
@@ -184,7 +184,7 @@ def left_out_residuals(sample: Sample, residuals: Array, span: Span) -> Array:
     assert sample.groups is not None
     groups, root, n = sample.groups, np.sqrt(sample.weights), len(sample)
     Q, r = root[:, None] * np.column_stack([np.full(n, n**-0.5), span.Q]), root * residuals
-    members = sparse.csr_array((np.ones(n), (groups, np.arange(n))))
+    members = totalling(groups, np.ones(n))
     # Where H is small, that inverse is about I + H.
     adjusted = r + np.einsum("ik,ik->i", Q, (members @ (Q * r[:, None]))[groups])
     absorbed = []

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from nplearn.core.arrays import Array
+from nplearn.core.arrays import Array, totalling
 from nplearn.core.sample import Sample
 
 FEW_CLUSTERS = 100  # up to here, a single cluster can supply much of a variance
@@ -22,11 +22,10 @@ def error_proxies(sample: Sample, residuals: Array, leverage: Array) -> Array:
 
 def cluster_scores(sample: Sample, errors: Array) -> sparse.csr_array:
     """The matrix that sums weighted errors within each independent unit."""
-    n = len(sample)
-    units = np.arange(n) if sample.groups is None else sample.groups
+    units = np.arange(len(sample)) if sample.groups is None else sample.groups
     count = units.max() + 1
     scores = sample.weights * errors * np.sqrt(count / (count - 1))
-    return sparse.csr_array((scores, (units, np.arange(n))))
+    return totalling(units, scores)
 
 
 def unit_scores(sample: Sample, errors: Array, columns: Array) -> Array:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
-from nplearn.core.arrays import Array
+from nplearn.core.arrays import Array, totalling
 from nplearn.core.least_squares import Span
 from nplearn.core.noise import Noise, SerialNoise, errors_behind
 from nplearn.core.sample import Sample
@@ -65,7 +64,7 @@ def _with_hidden_errors(sample: Sample, residuals: Array, errors: Array, span: S
     """
     assert sample.groups is not None
     groups, weights, n = sample.groups, sample.weights, len(sample)
-    members = sparse.csr_array((weights, (groups, np.arange(n))))
+    members = totalling(groups, weights)
     sizes = members.sum(axis=1)
     hidden_share = sizes / n + ((members @ span.Q) ** 2).sum(axis=1) / sizes
 

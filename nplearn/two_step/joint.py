@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nplearn.core.arrays import Array
+from nplearn.core.arrays import Array, totalling
 from nplearn.core.groups import at_levels
 from nplearn.core.influence import Influence, Linear
 from nplearn.core.sample import Sample
@@ -53,7 +53,7 @@ class JointValues:
     def sampling_error(self, values: Array, per_row: Influence) -> Influence:
         """The error of that mean that comes from using the sample's shares for the true ones."""
         n, table = len(self.sample), values.reshape(-1, len(self.z))
-        members = sparse.csr_array((self.sample.weights / n, (self.group, np.arange(n))))
+        members = totalling(self.group, self.sample.weights / n)
         return (table - (table @ self.shares)[:, None]) @ (members @ per_row)
 
 

@@ -59,28 +59,28 @@ def test_the_band_of_a_covariate_that_is_constant_within_clusters(estimator):
     assert course.monte_carlo(covered, 40).mean() > 0.9  # the plain sandwich: 0.72
 
 
+def std_error_at_the_large_cluster(common, rng):
+    """The 61 clusters have these common errors, and the middle one has 500 rows."""
+    groups = np.repeat(np.arange(61), [10] * 30 + [500] + [10] * 30)
+    x = np.linspace(0, 1, 61)[groups]
+    y = np.sin(2 * np.pi * x) + common[groups] + 0.3 * rng.normal(size=len(x))
+    return npl.local_polynomial(x, y, groups=groups).curve.std_error(0.5)
+
+
 @pytest.mark.parametrize("common_error", [-0.3, -0.1, 0, 0.1, 0.3])
 def test_a_cluster_that_fills_a_window_cannot_look_quiet_by_luck(common_error):
     # At x = 0.5 the fit is nearly the large cluster's mean, so its standard deviation over
     # samples is nearly that of a common error, 0.3, whatever this cluster happened to draw.
-    groups = np.repeat(np.arange(61), [10] * 30 + [500] + [10] * 30)
-    x = np.linspace(0, 1, 61)[groups]
-
     def std_error(rng):
         common = np.where(np.arange(61) == 30, common_error, 0.3 * rng.normal(size=61))
-        y = np.sin(2 * np.pi * x) + common[groups] + 0.3 * rng.normal(size=len(x))
-        return npl.local_polynomial(x, y, groups=groups).curve.std_error(0.5)
+        return std_error_at_the_large_cluster(common, rng)
 
     assert course.monte_carlo(std_error, 10).min() > 0.15
 
 
 def test_a_large_cluster_gets_no_common_error_that_the_others_lack():
-    groups = np.repeat(np.arange(61), [10] * 30 + [500] + [10] * 30)
-    x = np.linspace(0, 1, 61)[groups]
-
     def std_error(rng):
-        y = np.sin(2 * np.pi * x) + 0.3 * rng.normal(size=len(x))
-        return npl.local_polynomial(x, y, groups=groups).curve.std_error(0.5)
+        return std_error_at_the_large_cluster(np.zeros(61), rng)
 
     # The mean of a small cluster has a standard deviation of 0.095, from its rows alone.
     assert np.median(course.monte_carlo(std_error, 20)) < 0.095 / 2
