@@ -25,7 +25,7 @@ from nplearn.additive.terms import Terms
 from nplearn.core.arrays import Array, Data
 from nplearn.core.changes import changes_of
 from nplearn.core.columns import ByLabel
-from nplearn.core.curve import stacked
+from nplearn.core.curve_table import stacked
 from nplearn.core.estimate import Estimate, HypothesisTest, estimates_table
 from nplearn.core.formula import Formula
 from nplearn.core.options import Degree

@@ -1,6 +1,6 @@
 """The estimated function that every estimator returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nplearn.core.arrays import Array, Data, Function, all_combinations, central_difference
+from nplearn.core.arrays import Array, Data, Function, central_difference
 from nplearn.core.cautions import SupportWarning, check_option, warn
 from nplearn.core.columns import Column, position_of
+from nplearn.core.curve_table import default_grid, table_at
 from nplearn.core.domain import Domain
 from nplearn.core.estimate import Estimate, HypothesisTest
 from nplearn.core.frames import has_column_names, in_one_order
@@ -199,12 +200,15 @@ class Curve(Public):
     def _change(self, points: Array) -> Spread:
         return self.spread(points).combined(np.array([[-1.0, 1.0]]))
 
+    @property
+    def _most_band_points(self) -> int:
+        return MAX_BAND_POINTS if len(self.columns) == 1 else MAX_BAND_POINTS // 50
+
     def spread(self, points: Array) -> Spread:
         """The centre and covariance of the band at a numeric matrix of points."""
         if self.uncertainty is None:
             raise ValueError(f"{self!r} has no confidence band")
-        limit = MAX_BAND_POINTS if len(self.columns) == 1 else MAX_BAND_POINTS // 50
-        if len(points) > limit:
+        if len(points) > (limit := self._most_band_points):
             raise ValueError(
                 f"a band takes at most {limit:,} points, got {len(points):,}. "
                 "Compute it on a grid and interpolate"
@@ -263,19 +267,12 @@ class Curve(Public):
         """The curve and its band as a table, by default on a grid over its support.
 
         The band is built on ``centre``, the bias-corrected estimate, and its
-        ``std_error``. ``level=None`` leaves those out.
+        ``std_error``. ``level=None`` leaves those out. In several variables the default
+        grid is made coarse enough to have at most 2,000 rows, or 100,000 with no band.
         """
-        points = self._read(x)[0] if x else all_combinations(self.axes())
-        points = points if x or self.domain.ranges is None else points[self.domain.holds(points)]
-        results = {"estimate": self.evaluate(points)}
-        if self.uncertainty and level is not None:
-            spread = self.spread(points)
-            results["centre"], results["std_error"] = spread.centre, spread.std_error
-            results["lower"], results["upper"] = self.limits_from(spread, level, uniform)
-        if self.identified:
-            results["extrapolated"] = ~self.identified.holds(points)
-        where = {c.name: c.decode(p) for c, p in zip(self.columns, points.T, strict=True)}
-        return pd.concat([pd.DataFrame(where), pd.DataFrame(results)], axis=1)
+        level = level if self.uncertainty else None
+        most = MAX_BAND_POINTS if level is None else self._most_band_points
+        return table_at(self, self._read(x)[0] if x else default_grid(self, most), level, uniform)
 
     def plot(
         self,
@@ -321,26 +318,6 @@ class Curve(Public):
         else:
             raise TypeError(f"{self!r} takes {k} arguments, got {len(x)}")
         return points, shape
-
-
-def stacked(curves: Mapping[Any, Curve], level: float | None) -> pd.DataFrame:
-    """The curves of one variable on their grids, one below the other, named in ``term``."""
-    lines: dict[Any, Curve] = {}
-    for name, curve in curves.items():
-        if curve.is_by_level:
-            lines |= {f"{curve.names[0]}, {label}": own for label, own in curve.by_level().items()}
-        elif len(curve.names) == 1:
-            lines[name] = curve
-    tables = {name: curve.to_frame(level=level) for name, curve in lines.items()}
-    if not tables:
-        raise ValueError(
-            "this fit has no curve of one variable. A surface has a to_frame() of its own, "
-            "and the other estimates are in summary().to_frame()"
-        )
-    frames = [table.set_axis(["x", *table.columns[1:]], axis=1) for table in tables.values()]
-    return (
-        pd.concat(frames, keys=list(tables), names=["term"]).reset_index(0).reset_index(drop=True)
-    )
 
 
 def _on_slice(function: Callable[[Array], Any], point: Array, free: Array) -> Any:

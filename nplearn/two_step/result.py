@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from nplearn.core.arrays import Array
-from nplearn.core.curve import Curve, stacked
+from nplearn.core.curve import Curve
+from nplearn.core.curve_table import stacked
 from nplearn.core.estimate import Estimate, estimates_table
 from nplearn.core.public import Public
 from nplearn.core.summary import Summary
