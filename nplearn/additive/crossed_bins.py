@@ -85,8 +85,7 @@ class CrossedBins:
     @cached_property
     def centred(self) -> tuple[Array, Array]:
         """The response less its mean or its fixed effects, and its sums."""
-        sample = self.terms.sample
-        y = sample.within(sample.y)
+        y = self.terms.centred_response
         return y, self.sums(y)
 
     def less(self, y: Array, values: Array) -> Array:

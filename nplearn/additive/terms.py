@@ -72,14 +72,21 @@ def _check_levels(pair: Sample) -> None:
             )
 
 
+@dataclass
+class _Kept:
+    """What depends on the covariates alone. Each part is made when it is first needed."""
+
+    rulers: dict[int, Ruler] = field(default_factory=dict)  # by smooth term
+    design: tuple[list[str], Array] | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Terms:
     """A sample and its smooth terms. Every column that is in none of them is linear."""
 
     sample: Sample
     layout: tuple[tuple[int, ...], ...] = ()  # the positions of each smooth term's columns
-    # What depends on the covariates alone. Each is made when first needed, and ``on`` keeps it.
-    _kept: dict[int | str, Any] = field(default_factory=dict)
+    _kept: _Kept = field(default_factory=_Kept)  # shared with the terms that ``on`` gives
 
     @classmethod
     def of(cls, sample: Sample, linear: Any = (), pairs: Any = ()) -> "Terms":
@@ -114,9 +121,14 @@ class Terms:
 
     def ruler(self, a: int) -> Ruler:
         """From which the automatic bins of smooth term a are cut."""
-        if a not in self._kept:
-            self._kept[a] = Ruler.of(self.smooth[a].sample)
-        return self._kept[a]
+        if a not in (rulers := self._kept.rulers):
+            rulers[a] = Ruler.of(self.smooth[a].sample)
+        return rulers[a]
+
+    @cached_property
+    def centred_response(self) -> Array:
+        """The response less its mean or its fixed effects."""
+        return self.sample.within(self.sample.y)
 
     @cached_property
     def smooth(self) -> list[SmoothTerm]:
@@ -157,10 +169,10 @@ class Terms:
     @property
     def own_design(self) -> tuple[list[str], Array]:
         """The same at the sample's rows, less their plain means so that no digits are lost."""
-        if "design" not in self._kept:
+        if self._kept.design is None:
             names, Z = self.design(self.sample.X)
-            self._kept["design"] = names, np.subtract(Z, Z.mean(axis=0), out=Z)
-        return self._kept["design"]
+            self._kept.design = names, np.subtract(Z, Z.mean(axis=0), out=Z)
+        return self._kept.design
 
     def centred_design(self, names: Sequence[str], X: Array) -> Array:
         """The linear terms less their means at X, the named columns; zero for any other's."""
