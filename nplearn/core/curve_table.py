@@ -2,18 +2,15 @@
 
 from collections.abc import Mapping
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nplearn.core.arrays import Array, all_combinations
 
-if TYPE_CHECKING:
-    from nplearn.core.curve import Curve
 
-
-def default_grid(curve: "Curve", most: int) -> Array:
+def default_grid(curve: Any, most: int) -> Array:
     """Points over the support: the curve's usual axes, or coarser ones if those give too many."""
     axes = curve.axes()
     continuous = [j for j, column in enumerate(curve.columns) if not column.levels]
@@ -32,7 +29,7 @@ def default_grid(curve: "Curve", most: int) -> Array:
     return points if curve.domain.ranges is None else points[curve.domain.holds(points)]
 
 
-def table_at(curve: "Curve", points: Array, level: float | None, uniform: bool) -> pd.DataFrame:
+def table_at(curve: Any, points: Array, level: float | None, uniform: bool) -> pd.DataFrame:
     """A row for each point, with the band at this level if there is one."""
     results = {"estimate": curve.evaluate(points)}
     if level is not None:
@@ -45,9 +42,9 @@ def table_at(curve: "Curve", points: Array, level: float | None, uniform: bool) 
     return pd.concat([pd.DataFrame(where), pd.DataFrame(results)], axis=1)
 
 
-def stacked(curves: Mapping[Any, "Curve"], level: float | None) -> pd.DataFrame:
+def stacked(curves: Mapping[Any, Any], level: float | None) -> pd.DataFrame:
     """The curves of one variable on their grids, one below the other, named in ``term``."""
-    lines: dict[Any, Curve] = {}
+    lines: dict[Any, Any] = {}
     for name, curve in curves.items():
         if curve.is_by_level:
             lines |= {f"{curve.names[0]}, {label}": own for label, own in curve.by_level().items()}
