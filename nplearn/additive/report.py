@@ -87,7 +87,7 @@ def _facts(fit: Any, dependence: dict[str, str]) -> dict[str, Any]:
     else:
         facts |= goodness(sample, solution.residuals, solution.edf)
     if sample.effects and not fit.linked:
-        within = sample.mean_square(sample.within(sample.y))
+        within = sample.mean_square(solution.terms.centred_response)
         facts["within R²"] = 1 - sample.mean_square(solution.residuals) / (within or np.nan)
     if solution.smoothers:
         facts["kernel"] = solution.smoothers[0].window.kernel.name

@@ -44,7 +44,8 @@ def search(
     """From the equations of the pilot smoothers to those of the chosen ones, on the same bins."""
     crossed = equations.crossed
     sample, n = crossed.terms.sample, len(crossed.terms.sample)
-    (y, sums), process, before = crossed.centred, None, np.inf
+    (y, sums), before = crossed.centred, np.inf
+    errors = ErrorsSeen(None, [], variance)  # the first round always replaces this
     timed = not variance and bool(clocks(sample))
     # A surface is searched a step at a time, and related errors take time to show themselves.
     # Fixed effects follow each term's last fit, and so hold it back in the next round.
@@ -57,14 +58,13 @@ def search(
             y = unbin(equations, solved).response
             solved = equations.solve(sums := crossed.sums(y))
             rss = n * sample.mean_square(y) - equations.explained(sums, solved)
-        moved = abs(before - rss) if may_settle and not process else np.inf
+        moved = abs(before - rss) if may_settle and not errors.process else np.inf
         unconfirmed = round_ == 1 and any(chooser.is_straight for chooser in choosers)
         if not unconfirmed and moved < rss * min(SMALL_SHARE, FEW_VARIANCES * len(choosers) / n):
             break
         before, is_last = rss, moved < SMALL_SHARE * rss
         if not is_last:  # or else the residuals are much as they were
             errors = _errors(crossed, y, solved.s, timed, variance, plan)
-            process = errors.process
         evidence = _evidence(equations, solved, rss, errors)
         caution = 1 if round_ else FIRST_CAUTION
         smoothers = [choose(own, caution) for choose, own in zip(choosers, evidence, strict=True)]

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from nplearn.core.arrays import Array, Data, Function, blocks, by_blocks, mid_ranks
+from nplearn.core.arrays import Array, Data, Function, blocks, by_blocks, dummies, mid_ranks
 from nplearn.core.cautions import SupportWarning, check_between, check_option, warn
 from nplearn.core.curve import Curve
 from nplearn.core.domain import Domain
@@ -180,7 +180,7 @@ class ConditionalDistribution(Public):
         between = (mid_ranks(sample.y) * Y_BINS).astype(int) if self.smoothing else between
         code = smoother.bins.index.astype(np.intp) * (between.max() + 1) + between
         _, members, pool = np.unique(code, return_index=True, return_inverse=True)
-        D = sparse.csr_array((np.ones(len(pool)), (np.arange(len(pool)), pool)))
+        D = dummies([(pool, len(members))])
         rows = smoother.rows(points)[:, smoother.bins.index[members]]
         below = self._below(thresholds, 1.0, members)
         noise = Noise(sample, np.ones(len(sample)))
